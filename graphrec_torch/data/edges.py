@@ -1,0 +1,264 @@
+"""Edge sets: coalesced sparse COO tensors of positive weights, with indices in range."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphrec_torch.errors import InputError
+
+# Kernels index with 32 bits, and need room to round a count up to whole blocks.
+LIMIT = 2**31 - 2**24
+
+
+class Entries(NamedTuple):
+    """A matrix's entries as given: in any order, perhaps repeated, not yet checked."""
+
+    indices: Tensor
+    weights: Tensor | None
+    shape: tuple[int, ...] | None  # an edge_index has none
+    source: Tensor | None = None  # the COO tensor that they are from
+
+    def extent(self, axis: int) -> int:
+        """The fewest rows (axis 0) or columns (axis 1) that hold every entry."""
+        return max(int(self.indices[axis].max()) + 1, 0) if self.indices.numel() else 0
+
+
+def as_edges(matrix: Any, shape: tuple[int, int] | None = None, name: str = "matrix") -> Tensor:
+    """Turn a matrix into an edge set, or refuse it.
+
+    `matrix` is a SciPy matrix, a torch tensor of any layout, a `torch_sparse.SparseTensor`, an
+    `edge_index` (integers, 2 × edges) or a pair `(edge_index, weights)`. Repeated entries add up,
+    except in a bare `edge_index`, where every edge weighs 1. Gradients reach the weights given.
+    """
+    given = entries(matrix, name)
+    indices, weights = given.indices, given.weights
+    size = tuple(shape or given.shape or (given.extent(0), given.extent(1)))
+    _check(given, size, name)
+
+    keys = indices[0] << 32 | indices[1]
+    ordered = bool((keys[1:] > keys[:-1]).all())
+    if weights is None:
+        if not ordered:
+            indices = _unpack(keys.unique())
+        return edge_set(indices, torch.ones(indices.shape[1], device=indices.device), size)
+
+    source = given.source
+    if source is not None and (source.is_coalesced() or source.requires_grad):
+        if not source.is_coalesced():  # only then does torch let gradients through
+            return as_edges(source.coalesce(), shape, name)
+        weights = source.values()
+        tidy = ordered and source._indices().is_contiguous() and weights.is_contiguous()
+        if tidy and weights.dtype in (torch.float32, torch.float64) and bool(weights.all()):
+            return source
+    if weights.dtype != torch.float64:
+        weights = weights.float()
+    if not ordered:
+        keys, edge = keys.unique(return_inverse=True)
+        indices, weights = _unpack(keys), weights.new_zeros(len(keys)).index_add(0, edge, weights)
+    return _without_zeros(indices, weights, size)
+
+
+def entries(matrix: Any, name: str) -> Entries:
+    """Read any of the forms that `as_edges` takes, without handing its indices to a kernel."""
+    if isinstance(matrix, Entries):
+        return matrix
+    if hasattr(matrix, "tocoo"):
+        return _scipy_entries(matrix, name)
+    if hasattr(matrix, "sparse_sizes"):
+        rows, columns, weights = matrix.coo()
+        return Entries(torch.stack([rows, columns]), weights, tuple(matrix.sparse_sizes()))
+    if isinstance(matrix, tuple) and len(matrix) == 2:
+        first = _tensor(matrix[0], name)
+        if first.ndim == 2:
+            weights = None if matrix[1] is None else _tensor(matrix[1], name).to(first.device)
+            return Entries(_edge_index(first, name), weights, None)
+    tensor = _tensor(matrix, name)
+    if tensor.layout == torch.strided and not _holds_weights(tensor):
+        return Entries(_edge_index(tensor, name), None, None)
+    _check_matrix(tuple(tensor.shape), name)
+    if tensor.layout == torch.strided:
+        indices = tensor.nonzero().T
+        return Entries(indices, tensor[indices[0], indices[1]], tuple(tensor.shape))
+    if tensor.dense_dim():
+        raise InputError(f"{name} has dense dimensions. Give a tensor that is sparse in both.")
+    if tensor.layout == torch.sparse_coo:
+        return Entries(tensor._indices(), tensor._values(), tuple(tensor.shape), tensor)
+    if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        indices = _decompress(tensor.crow_indices(), tensor.col_indices(), name)
+    else:
+        indices = _decompress(tensor.ccol_indices(), tensor.row_indices(), name).flip(0)
+    return _block_entries(indices, tensor.values(), tuple(tensor.shape))
+
+
+def edge_set(indices: Tensor, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Wrap edges that are known to be sorted, distinct and in range."""
+    return torch.sparse_coo_tensor(
+        indices.contiguous(), weights.contiguous(), shape, is_coalesced=True, check_invariants=False
+    )
+
+
+def from_pairs(
+    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | bool, shape: tuple[int, int]
+) -> tuple[Tensor, int]:
+    """The edge set of the pairs without a negative position, and the number of such pairs.
+
+    `weights` is each pair's weight, or True to count repeats, or False for edges of weight 1.
+    """
+    keys = rows.astype(np.int64)
+    keys <<= 32
+    keys |= columns  # a negative row or column makes the key negative
+    if isinstance(weights, bool):
+        keys.sort()
+        keys = keys[np.searchsorted(keys, 0) :]
+    else:
+        # Rounding depends on the order of a sum, and the order of the rows must not show.
+        order = np.lexsort((weights, keys))[np.count_nonzero(keys < 0) :]
+        keys, weights = keys[order], weights[order]
+    first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    indices = _unpack(torch.from_numpy(keys[first]))
+    check_limit(indices.shape[1], "edges")
+    if weights is False:
+        return edge_set(indices, torch.ones(indices.shape[1]), shape), len(keys)
+    starts = np.flatnonzero(first)
+    sums = (
+        np.diff(starts, append=len(keys)) if weights is True else np.add.reduceat(weights, starts)
+    )
+    return _without_zeros(indices, torch.from_numpy(sums).float(), shape), len(keys)
+
+
+def merged(old: Tensor, rows: np.ndarray, columns: np.ndarray, new: Tensor, add: bool) -> Tensor:
+    """The edges of `old`, moved to `rows` and `columns`, together with those of `new`.
+
+    An edge in both weighs the sum of the two if `add`, and else what it did. The result is on
+    the CPU, in the type of `old`.
+    """
+    old = old.detach().cpu()
+    old_rows, old_columns = old.indices().numpy()
+    keys, weights = (rows << 32)[old_rows], old.values().numpy()
+    keys |= columns[old_columns]
+    if (np.diff(rows) < 0).any() or (np.diff(columns) < 0).any():
+        order = np.argsort(keys)
+        keys, weights = keys[order], weights[order]
+    new_keys = (new.indices()[0] << 32 | new.indices()[1]).numpy()
+    places = np.searchsorted(keys, new_keys)
+    fresh = places == len(keys)
+    fresh[~fresh] = keys[places[~fresh]] != new_keys[~fresh]
+    check_limit(len(keys) + int(fresh.sum()), "edges")
+    keys = np.insert(keys, places[fresh], new_keys[fresh])
+    weights = np.insert(weights, places[fresh], new.values().numpy()[fresh])
+    if add:
+        weights[(places + np.cumsum(fresh))[~fresh]] += new.values().numpy()[~fresh]
+    return _without_zeros(_unpack(torch.from_numpy(keys)), torch.from_numpy(weights), new.shape)
+
+
+def check_limit(count: int, what: str) -> None:
+    """Refuse more nodes in a layer, or edges in a set, than the kernels can index."""
+    if count >= LIMIT:
+        raise InputError(f"{count:,} {what} are too many: the limit is {LIMIT - 1:,}. Use fewer.")
+
+
+def _check(given: Entries, shape: tuple[int, ...], name: str) -> None:
+    indices, weights = given.indices, given.weights
+    if given.shape not in (None, shape):
+        raise InputError(f"{name} has shape {given.shape}, but must have shape {shape}.")
+    check_limit(indices.shape[1], f"edges in {name}")
+    for positions, size, axis in zip(indices, shape, ("row", "column"), strict=True):
+        check_limit(size, f"{axis}s in {name}")
+        for index in map(int, positions.aminmax() if len(positions) else ()):
+            if not 0 <= index < size:
+                raise InputError(
+                    f"{name} has an entry in {axis} {index}, outside its {size:,} {axis}s. "
+                    "Indices count from 0."
+                )
+    if weights is None:
+        return
+    if weights.shape != indices.shape[1:] or weights.is_complex():
+        raise InputError(
+            f"{name} needs one real weight for each of its {indices.shape[1]:,} entries, "
+            f"not {weights.dtype} of shape {tuple(weights.shape)}."
+        )
+    numbers = weights.detach() if weights.is_floating_point() else weights.float()
+    wrong = numbers[~(numbers.isfinite() & (numbers >= 0))]
+    if len(wrong):
+        raise InputError(
+            f"{name} has the weight {wrong[0]}. Weights must be finite and at least 0."
+        )
+
+
+def _check_matrix(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise InputError(f"{name} must have two dimensions, not shape {shape}.")
+
+
+def _without_zeros(indices: Tensor, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
+    if len(weights):
+        lowest, highest = weights.detach().aminmax()
+        if highest.isinf():
+            raise InputError(f"An edge's weight is too large for {weights.dtype}. Scale them down.")
+        if lowest == 0:
+            indices, weights = indices[:, weights != 0], weights[weights != 0]
+    return edge_set(indices, weights, shape)
+
+
+def _unpack(keys: Tensor) -> Tensor:
+    indices = keys.new_empty((2, len(keys)))
+    torch.bitwise_right_shift(keys, 32, out=indices[0])
+    torch.bitwise_and(keys, 2**32 - 1, out=indices[1])
+    return indices
+
+
+def _tensor(values: Any, name: str) -> Tensor:
+    if isinstance(values, Tensor):
+        return values
+    try:
+        return torch.from_numpy(np.array(values))  # a copy: the caller's may change or be read-only
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} must be a sparse matrix, an edge_index or (edge_index, weights), not this "
+            f"{type(values).__name__}. For a log, use Graph.from_log."
+        ) from None
+
+
+def _holds_weights(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool
+
+
+def _edge_index(tensor: Tensor, name: str) -> Tensor:
+    if tensor.ndim != 2 or len(tensor) != 2 or _holds_weights(tensor):
+        raise InputError(
+            f"{name} is {tensor.dtype} of shape {tuple(tensor.shape)}. An edge_index holds "
+            "integers in shape (2, edges), and a dense matrix holds floats or booleans."
+        )
+    return tensor.long()
+
+
+def _scipy_entries(matrix: Any, name: str) -> Entries:
+    _check_matrix(matrix.shape, name)
+    if matrix.format in ("csr", "csc", "bsr"):  # SciPy's own conversion trusts the offsets
+        indices = _decompress(_tensor(matrix.indptr, name), _tensor(matrix.indices, name), name)
+        indices = indices.flip(0) if matrix.format == "csc" else indices
+    else:
+        matrix = matrix.tocoo()
+        indices = torch.from_numpy(np.array([matrix.row, matrix.col], np.int64))
+    return _block_entries(indices, _tensor(matrix.data, name), matrix.shape)
+
+
+def _decompress(offsets: Tensor, minor: Tensor, name: str) -> Tensor:
+    counts = offsets.long().diff()
+    if offsets[:1].tolist() != [0] or offsets[-1] != len(minor) or (counts < 0).any():
+        raise InputError(f"{name} is damaged: its offsets must rise from 0 to {len(minor):,}.")
+    return torch.stack([torch.repeat_interleave(counts), minor.long()])
+
+
+def _block_entries(indices: Tensor, weights: Tensor, shape: tuple[int, ...]) -> Entries:
+    """Entries whose weights may be dense blocks, as in the BSR and BSC layouts."""
+    if weights.ndim == 3:
+        block = indices.new_tensor(weights.shape[1:])
+        inside = indices.new_ones(weights.shape[1:]).nonzero().T
+        indices = ((indices * block[:, None])[:, :, None] + inside[:, None, :]).flatten(1)
+    return Entries(indices, weights.flatten(), shape)
