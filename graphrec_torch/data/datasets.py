@@ -1,0 +1,199 @@
+"""Named data sets: from `$GRAPHREC_DATA` if they are there, and else downloaded and checked."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from graphrec_torch.data.log import as_log, read_log, read_titles
+from graphrec_torch.errors import InputError, check_choice
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A log, with its own test split and the titles of its items and queries if it has them."""
+
+    name: str
+    log: pd.DataFrame
+    test: pd.DataFrame | None = None
+    titles: pd.Series | None = None
+    query_titles: pd.Series | None = None
+    credit: str = ""
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    """Where a public set's files are, and how to read them."""
+
+    folder: str
+    log: str
+    credit: str
+    test: str | None = None
+    titles: tuple[str, str] | None = None  # the file and its encoding
+    query_titles: tuple[str, str] | None = None
+    downloads: Mapping[str, str] = field(default_factory=dict)  # address -> md5
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+_GROUPLENS = "https://files.grouplens.org/datasets"
+_RECZOO = "https://huggingface.co/datasets/reczoo"
+_MOVIELENS = "MovieLens, by GroupLens Research (Harper and Konstan 2015). For research use only."
+_LIGHTGCN = "Split by He et al. 2020 (LightGCN)."
+
+PUBLIC_SETS = {
+    "ml-100k": PublicSet(
+        "ml-100k",
+        "u.data",
+        _MOVIELENS,
+        titles=("u.item", "latin-1"),
+        downloads={f"{_GROUPLENS}/movielens/ml-100k.zip": "0e33842e24a9c977be4e0107933c0723"},
+        options={"min_rating": 3},
+    ),
+    "ml-1m": PublicSet(
+        "ml-1m",
+        "ratings.dat",
+        _MOVIELENS,
+        titles=("movies.dat", "latin-1"),
+        downloads={f"{_GROUPLENS}/movielens/ml-1m.zip": "c4d9eecfca2ab87c1945afe126590906"},
+    ),
+    "ml-20m": PublicSet(
+        "ml-20m",
+        "ratings.csv",
+        _MOVIELENS,
+        titles=("movies.csv", "utf-8"),
+        downloads={f"{_GROUPLENS}/movielens/ml-20m.zip": "cd245b17a1ae2cc31bb14903e1204af3"},
+    ),
+    "ml-1m-split": PublicSet(
+        "ml-1m-split",
+        "train.txt",
+        f"{_MOVIELENS} Split as in Mao et al. 2021 (UltraGCN).",
+        test="test.txt",
+    ),
+    "gowalla": PublicSet(
+        "gowalla",
+        "train.txt",
+        f"Gowalla check-ins, collected by Cho, Myers and Leskovec 2011. {_LIGHTGCN}",
+        test="test.txt",
+        downloads={
+            f"{_RECZOO}/Gowalla_m1/resolve/main/train.txt": "5eec1eb2edb8dd648377d348b8e136cf",
+            f"{_RECZOO}/Gowalla_m1/resolve/main/test.txt": "c04e2c4bcd2389f53ed8281816166149",
+        },
+    ),
+    "yelp2018": PublicSet(
+        "yelp2018",
+        "train.txt",
+        f"The Yelp Dataset Challenge 2018, under Yelp's terms of use. {_LIGHTGCN}",
+        test="test.txt",
+        downloads={
+            f"{_RECZOO}/Yelp18_m1/resolve/main/train.txt": "1b8b5d22a227e01d6de002c53d32b4c4",
+            f"{_RECZOO}/Yelp18_m1/resolve/main/test.txt": "0d57d7399862c32152b045ec5d2698e7",
+        },
+    ),
+    "lastfm": PublicSet(
+        "hetrec-lastfm",
+        "user_taggedartists.dat",
+        "Last.fm (www.lastfm.com), collected for HetRec 2011 (Cantador, Brusilovsky and Kuflik). "
+        "For non-commercial use only.",
+        titles=("artists.dat", "utf-8"),
+        query_titles=("tags.dat", "latin-1"),
+        downloads={
+            f"{_GROUPLENS}/hetrec2011/hetrec2011-lastfm-2k.zip": "296d61afe4e8632b173fc2dd3be20ce2"
+        },
+    ),
+    "movietweetings": PublicSet(
+        "movietweetings-100k",
+        "ratings.dat",
+        "MovieTweetings 100K (Dooms, De Pessemier and Martens 2013). MIT licence.",
+        titles=("movies.dat", "utf-8"),
+    ),
+}
+DATASETS = ("example", *PUBLIC_SETS)
+_FILE_OPTIONS = ("encoding", "format", "separator", "header", "decimal")
+
+
+def load_dataset(name: str, **log_options: Any) -> Dataset:
+    """Load one of `DATASETS`. `log_options` are `read_log`'s; None keeps the set's default."""
+    check_choice("data", name, DATASETS)
+    options = {key: value for key, value in log_options.items() if value is not None}
+    if name == "example":
+        return _example({key: options[key] for key in options if key not in _FILE_OPTIONS})
+    public = PUBLIC_SETS[name]
+    folder = _local_folder(public) or _download(name, public)
+    options = {**public.options, **options}
+
+    def titles(file: tuple[str, str] | None) -> pd.Series | None:
+        present = file is not None and (folder / file[0]).is_file()
+        return read_titles(folder / file[0], encoding=file[1]) if file and present else None
+
+    return Dataset(
+        name,
+        read_log(folder / public.log, **options),
+        read_log(folder / public.test, **options) if public.test else None,
+        titles(public.titles),
+        titles(public.query_titles),
+        public.credit,
+    )
+
+
+def _example(options: dict[str, Any]) -> Dataset:
+    from graphrec_torch.data.synthetic import example_log
+
+    log, titles = example_log()
+    log = as_log(log, **options)
+    roles = {"user": "user_id", "item": "item_id", "query": "query", "timestamp": "timestamp"}
+    log.attrs["source"] = {
+        "path": "example",
+        "columns": {role: name for role, name in roles.items() if options.get(role) is not False},
+        "file_columns": list(log.columns),
+        "rows": len(log),
+        "rows_below_min_rating": 0,
+    }
+    credit = "A synthetic search log, made by a seeded generator."
+    return Dataset("example", log, titles=titles, credit=credit, synthetic=True)
+
+
+def _local_folder(public: PublicSet) -> Path | None:
+    """Files that the user put in place are not checked: copies differ in the order of rows."""
+    root = os.environ.get("GRAPHREC_DATA")
+    folder = Path(root or "").expanduser() / public.folder
+    return folder if root and (folder / public.log).is_file() else None
+
+
+def _download(name: str, public: PublicSet) -> Path:
+    by_hand = f"Put {public.log} and its companions in $GRAPHREC_DATA/{public.folder}."
+    if not public.downloads:
+        raise InputError(f"data={name} has no download, and was not found. {by_hand}")
+    import pooch
+
+    folder = Path(os.environ.get("GRAPHREC_CACHE") or pooch.os_cache("graphrec-torch"))
+    folder = folder.expanduser() / public.folder
+    for address, md5 in public.downloads.items():
+        try:
+            file = pooch.retrieve(address, f"md5:{md5}", address.rpartition("/")[2], folder)
+            if file.endswith(".zip"):
+                _unpack(Path(file), public)
+        except OSError as error:  # the errors of `requests` are among these
+            cause = " ".join(str(error).split())
+            raise InputError(f"Could not fetch {address}: {cause}. {by_hand}") from None
+        except ValueError:
+            raise InputError(
+                f"The download of {address} is corrupt: its checksum is wrong. Try again. {by_hand}"
+            ) from None
+    return folder
+
+
+def _unpack(archive: Path, public: PublicSet) -> None:
+    """Unpack the files in use beside the archive. Each appears only when it is whole."""
+    titles = [file[0] for file in (public.titles, public.query_titles) if file]
+    with zipfile.ZipFile(archive) as members:
+        for member in members.namelist():
+            target = archive.with_name(member.rpartition("/")[2] or archive.name)
+            if target.name in (public.log, public.test, *titles) and not target.exists():
+                partial = target.with_name(f".{target.name}.{os.getpid()}")
+                partial.write_bytes(members.read(member))
+                partial.replace(target)

@@ -1,0 +1,135 @@
+"""From a path to the bytes behind it: a file, an archive, a folder or a glob of parts."""
+
+import glob
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path, PurePath
+
+import pyarrow as pa
+
+from graphrec_torch.errors import InputError
+
+MAX_LINE_BYTES = 4 * 2**20
+_HEAD_LINES = 200
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, on disk or inside a zip archive."""
+
+    path: Path
+    member: str | None = None
+    encoding: str = "utf-8"
+
+    def __str__(self) -> str:
+        return f"{self.member} in {self.path}" if self.member else str(self.path)
+
+    @contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """The decompressed bytes. Whatever goes wrong in reading them becomes an `InputError`."""
+        try:
+            raw: Path | pa.Buffer = self.path
+            if self.member:
+                with zipfile.ZipFile(self.path) as archive:
+                    raw = pa.py_buffer(archive.read(self.member))
+            suffix = PurePath(self.member or self.path).suffix.lower()
+            with pa.input_stream(raw, compression=_COMPRESSIONS.get(suffix)) as stream:
+                yield stream
+        except UnicodeError:
+            raise self._not_text() from None
+        except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error, pa.ArrowInvalid) as error:
+            raise InputError(f"{self} cannot be read: {' '.join(str(error).split())}") from None
+
+    def head(self) -> list[str]:
+        """The first lines, with their ends."""
+        lines: list[str] = []
+        with self.open() as stream:
+            text = io.TextIOWrapper(stream, self.encoding, newline="")
+            size = 0
+            while len(lines) < _HEAD_LINES and size <= MAX_LINE_BYTES:
+                line = text.readline(MAX_LINE_BYTES + 1)
+                if not line:
+                    break
+                if len(line) > MAX_LINE_BYTES:
+                    raise self.line_too_long(len(lines) + 1)
+                lines.append(line if lines else line.removeprefix("\ufeff"))
+                size += len(line)
+        if lines and "\0" in lines[0]:
+            raise self._not_text()
+        return lines
+
+    def utf8(self) -> bytes:
+        """The whole text as valid UTF-8, with no byte-order mark."""
+        with self.open() as stream:
+            data = pa.transcoding_input_stream(stream, self.encoding, "utf-8").read()
+        data = data.removeprefix("\ufeff".encode())
+        try:
+            as_one_cell(data).validate(full=True)
+        except pa.ArrowInvalid:
+            raise self._not_text() from None
+        return data
+
+    def line_too_long(self, line: int) -> InputError:
+        return InputError(
+            f"{self}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MiB a line. "
+            "Save the file with one row a line, or as Parquet."
+        )
+
+    def _not_text(self) -> InputError:
+        return InputError(
+            f"{self} is not {self.encoding} text. Name its encoding, as in data.encoding=latin-1 "
+            "or data.encoding=utf-16, or save it as UTF-8 CSV."
+        )
+
+
+def as_one_cell(data: bytes) -> pa.Array:
+    """A view of a whole text that Arrow's string functions can work on."""
+    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
+    return pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)])
+
+
+def find_sources(path: str | PathLike[str], encoding: str = "utf-8") -> list[Source]:
+    """The files that `path` stands for, in order of name."""
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError):
+        raise InputError(f"data.encoding={encoding} is unknown. Try utf-8 or latin-1.") from None
+    place = Path(path).expanduser()
+    # A real name wins over a pattern, so that `log[1].csv` is just a file.
+    matches = [place] if place.exists() else map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207
+    files = sorted({file for match in matches for file in _files_under(match)})
+    sources = [Source(file, member, encoding) for file in files for member in _members(file)]
+    if not sources:
+        raise InputError(f"{path} {'holds no files' if place.exists() else 'does not exist'}.")
+    return sources
+
+
+def _files_under(path: Path) -> list[Path]:
+    if path.is_dir():
+        found = path.rglob("*")
+        return [file for file in found if file.is_file() and _is_data(file.relative_to(path))]
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file. Save its content to one first.")
+    return [path]
+
+
+def _members(file: Path) -> list[str] | list[None]:
+    if file.suffix.lower() != ".zip":
+        return [None]
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+    except (OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file} cannot be read: {error}.") from None
+    return sorted(name for name in names if _is_data(PurePath(name)))
+
+
+def _is_data(path: PurePath) -> bool:
+    """Spark's `_SUCCESS`, `__MACOSX` and hidden files lie beside the parts, but are none."""
+    return not any(part.startswith((".", "_")) for part in path.parts)
