@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -115,8 +117,7 @@ def from_pairs(
         keys.sort()
         keys = keys[np.searchsorted(keys, 0) :]
     else:
-        # Rounding depends on the order of a sum, and the order of the rows must not show.
-        order = np.lexsort((weights, keys))[np.count_nonzero(keys < 0) :]
+        order = np.argsort(keys)[np.count_nonzero(keys < 0) :]
         keys, weights = keys[order], weights[order]
     first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
@@ -125,9 +126,12 @@ def from_pairs(
     if weights is False:
         return edge_set(indices, torch.ones(indices.shape[1]), shape), len(keys)
     starts = np.flatnonzero(first)
-    sums = (
-        np.diff(starts, append=len(keys)) if weights is True else np.add.reduceat(weights, starts)
-    )
+    sums = np.diff(starts, append=len(keys))
+    if weights is not True:
+        # Rounding depends on the order of a long sum, and the order of the rows must not show.
+        summed = np.flatnonzero(np.repeat(sums > 2, sums))
+        weights[summed] = weights[summed[np.lexsort((weights[summed], keys[summed]))]]
+        sums = np.add.reduceat(weights, starts)
     return _without_zeros(indices, torch.from_numpy(sums).float(), shape), len(keys)
 
 
@@ -215,13 +219,13 @@ def _unpack(keys: Tensor) -> Tensor:
 def _tensor(values: Any, name: str) -> Tensor:
     if isinstance(values, Tensor):
         return values
-    try:
-        return torch.from_numpy(np.array(values))  # a copy: the caller's may change or be read-only
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name} must be a sparse matrix, an edge_index or (edge_index, weights), not this "
-            f"{type(values).__name__}. For a log, use Graph.from_log."
-        ) from None
+    if not isinstance(values, pd.DataFrame):  # a log of numbers would pass for a matrix
+        with suppress(TypeError, ValueError):
+            return torch.from_numpy(np.array(values))  # copied, as it may change or be read-only
+    raise InputError(
+        f"{name} must be a sparse matrix, an edge_index or (edge_index, weights), not this "
+        f"{type(values).__name__}. For a log, use Graph.from_log."
+    )
 
 
 def _holds_weights(tensor: Tensor) -> bool:

@@ -38,7 +38,8 @@ class Graph:
     `users`, `items` and `queries` name the nodes, which are otherwise numbered from 0.
     `weights` and `fold_queries` say how `extended` reads a log; see `from_log`.
 
-    A graph does not change: `to` and `extended` return another.
+    A graph does not change: `to` and `extended` return another. Gradients reach the weights that
+    it was made from; like any computed tensor, it serves one backward pass.
 
     >>> Graph(torch.tensor([[0, 0, 1], [0, 2, 2]]), users=["ann", "bob"])
     Graph(2 users, 3 items; edges: 3 user_item; float32 on cpu)
@@ -57,6 +58,11 @@ class Graph:
         weights: str | None = None,
         fold_queries: bool = True,
     ) -> None:
+        if not isinstance(weights, str | None):
+            raise InputError(
+                "weights names a log's column. Give an edge set's own weights with it, "
+                "as (edge_index, weights)."
+            )
         matrices = zip(EDGE_SETS, (user_item, user_query, query_item, rejected), strict=True)
         given = {
             name: entries(matrix, name)
@@ -350,13 +356,13 @@ def _link(
     amounts: np.ndarray | bool = weights == "count"
     if weights is not None and weights != "count":
         amounts = _weights(_column(log, weights), clicked=items >= 0)
-    pairs = {}
+    jobs: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray | bool]] = {}
     if "liked" in log:
         liked = _liked(_column(log, "liked"))
         if (items[~liked] >= 0).any():
-            pairs["rejected"] = users[~liked], items[~liked], False
+            jobs["rejected"] = users[~liked], items[~liked], False
             items = np.where(liked, items, -1)
-    jobs = {"user_item": (users, items, amounts), **pairs}
+    jobs["user_item"] = users, items, amounts
     if "queries" in codes:
         jobs["user_query"] = users, codes["queries"], amounts
         jobs["query_item"] = codes["queries"], items, amounts

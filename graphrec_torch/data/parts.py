@@ -79,7 +79,7 @@ def _check_same_run(folder: Path, manifest: dict[str, Any]) -> None:
     changes = [
         f"{key.removeprefix('run.')} was {before.get(key, 'unset')}, now {now.get(key, 'unset')}"
         for key in now | before
-        if before.get(key) != now.get(key)
+        if before.get(key, ...) != now.get(key, ...)
     ]
     if changes:
         raise InputError(f"{folder} holds parts of another run: {'; '.join(changes)}. {way_out}")
