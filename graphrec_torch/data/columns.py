@@ -102,13 +102,15 @@ def count_known(roles: Mapping[str, Role], cells: Sequence[str]) -> int:
 
 
 def find_columns(roles: Mapping[str, Role], names: Sequence[str], table: str) -> dict[str, int]:
-    """The position of each role's column. A column fills one role, and the named choose first."""
+    """The position of each role's column. The named choose first.
+
+    A column fills one role, except that a rating may also be the weight.
+    """
     found: dict[str, int] = {}
     for key, role in sorted(roles.items(), key=lambda pair: not pair[1].is_named):
         if role.asked is False:
             continue
-        shared = key in ("rating", "weight")  # a rating may also serve as the weight
-        taken = {at for other, at in found.items() if not (shared and other == "rating")}
+        taken = {at for other, at in found.items() if {key, other} != {"rating", "weight"}}
         matches = [at for at in role.matches(names) if at not in taken]
         if len(matches) == 1:
             found[key] = matches[0]

@@ -135,7 +135,10 @@ class Delimited:
         self, data: memoryview, separator: str, positions: Sequence[int]
     ) -> list[pa.ChunkedArray]:
         names = [str(at) for at in range(self._width)]
-        blank = f'{separator}" \t\xa0'
+
+        def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+            return "error" if re.sub(rf'[\s"{re.escape(separator)}]', "", row.text) else "skip"
+
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
@@ -144,7 +147,7 @@ class Delimited:
                     delimiter=separator,
                     quote_char='"' if self._quoted else False,
                     newlines_in_values=self._quoted,
-                    invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+                    invalid_row_handler=skip_if_blank,
                 ),
                 pyarrow.csv.ConvertOptions(
                     include_columns=[names[at] for at in dict.fromkeys(positions)],
@@ -239,11 +242,11 @@ class Parquet:
     def place(self, row: int) -> str:
         return f"row {row + 1}"
 
-    @staticmethod
-    def _file(stream: pa.NativeFile) -> Any:
+    def _file(self, stream: pa.NativeFile) -> Any:
         from pyarrow.parquet import ParquetFile
 
-        return ParquetFile(stream if stream.seekable() else pa.BufferReader(stream.read_buffer()))
+        in_place = stream.seekable() and not self.source.member
+        return ParquetFile(stream if in_place else pa.BufferReader(stream.read()))
 
 
 class JsonLines:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from graphrec_torch.data.sources import BLANK
 from graphrec_torch.errors import InputError
 
 SEPARATORS = ("\t", "::", "|", ";", ",")  # those least likely to be part of a cell come first
@@ -68,7 +69,7 @@ def find_layout(
     candidates = [separator] if separator else [*SEPARATORS, " "] if is_log else [*SEPARATORS]
     splits = {candidate: list(split_rows(head, candidate)) for candidate in candidates}
     splits = {candidate: rows for candidate, rows in splits.items() if rows}
-    if not any(line.strip(" \t\r\n,;|") for line in head) or not splits:
+    if not any(line.strip(BLANK) for line in head) or not splits:
         return Layout(",", None, len(head), [])
 
     if header is not False and (found := _named_header(splits, count_known)):
@@ -77,8 +78,8 @@ def find_layout(
         _check_titles(rows[:at], rows[at], name)
         return _layout(chosen, head, rows[at:], has_header=True)
 
-    comments = next((at for at, line in enumerate(head) if not _is_comment(line)), len(head))
-    splits = {key: [row for row in rows if row[0] > comments] for key, rows in splits.items()}
+    preamble = _preamble_lines(head)
+    splits = {key: [row for row in rows if row[0] > preamble] for key, rows in splits.items()}
     chosen = separator or _steadiest(splits)
     rows = splits.get(chosen, [])
     if header is None:
@@ -115,15 +116,21 @@ def _check_titles(above: list[Row], header: Row, name: str) -> None:
     """Rows above the header are skipped, so refuse any that could be data."""
     for line, cells in above:
         is_full = sum(map(bool, cells)) >= sum(map(bool, header[1]))
-        if is_full and not re.search(r"^#|[ :=]", cells[0]) and " " not in cells[-1]:
+        is_prose = re.search(r"^#|[ :=]", cells[0]) or (len(cells) == 2 and " " in cells[1])
+        if is_full and not is_prose:
             raise InputError(
                 f"{name}, line {line}: looks like data, but the header is on line {header[0]}. "
                 "Move the header to the top, or set data.header=false."
             )
 
 
-def _is_comment(line: str) -> bool:
-    return not line.strip() or line.startswith(("# ", "#\n", "#\r", "%%", "% "))
+def _preamble_lines(head: list[str]) -> int:
+    """With no header to go by, only comments, or a title with a blank row below it, are skipped."""
+    bare = [line.strip(BLANK) for line in head]
+    is_title = re.fullmatch(r"[^\W\d]+ [^\W\d][^\t,;|]*", bare[0]) and bare[1:2] == [""]
+    start = 1 if is_title and any(re.search(r"[\t,;|]|::", line) for line in bare) else 0
+    is_skipped = [not line or line.startswith(("# ", "% ", "%%")) or line == "#" for line in bare]
+    return next((at for at in range(start, len(head)) if not is_skipped[at]), len(head))
 
 
 def _steadiness(rows: list[Row]) -> float:
@@ -164,8 +171,10 @@ def is_adjacency(layout: Layout) -> bool:
     if layout.header or layout.separator not in (" ", "\t"):
         return False
     rows = [" ".join(cells).split() for cells in layout.sample]
-    widths = {len(row) for row in rows}
-    if len(widths) < 2 or len({row[0] for row in rows}) < len(rows):
+    widths = Counter(map(len, rows))
+    has_digit = {any(map(str.isdigit, item)) for row in rows for item in row[1:]}
+    is_ragged = max(widths.values()) < 0.9 * len(rows)
+    if not is_ragged or len(has_digit) != 1 or len({row[0] for row in rows}) < len(rows):
         return False
     if layout.separator == " ":
         return True

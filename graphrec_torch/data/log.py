@@ -89,8 +89,8 @@ def as_log(
 ) -> pd.DataFrame:
     """A DataFrame under the standard column names, found and checked as by `read_log`.
 
-    Ids keep their types, other columns stay, and times are parsed only on request. `frame` is
-    never changed, and is itself the result where there is nothing to do.
+    Ids keep their types and other columns stay. One called `timestamp` is parsed only on request.
+    `frame` is never changed, and is itself the result where there is nothing to do.
     """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
@@ -102,8 +102,8 @@ def as_log(
     cells = {role: frame.iloc[:, at] for role, at in found.items()}
     used = {role: names[at] for role, at in found.items()}
     renamed = {at: _RENAMED[role] for role, at in found.items() if role in _RENAMED}
-    if timestamp is None and time_format is None and "timestamp" in cells:
-        del cells["timestamp"]
+    if timestamp is None and time_format is None and used.get("timestamp") == "timestamp":
+        cells = {role: cells[role] for role in cells if role not in ("timestamp", *_DATE_PIECES)}
     with _located(
         lambda row, role: f"The log, row {frame.index[row]}, column {used.get(role, role)}"
     ):
@@ -276,7 +276,7 @@ def _log_positions(roles: Roles, layout: Layout, name: str) -> Roles:
     may_be_lists = layout.separator == " " and len(set(first)) == len(first)
     if may_be_lists and guessed[2:] == ["rating"]:
         guessed = []
-    taken = {str(role.asked) for role in roles.values() if role.is_named}
+    taken = {str(role.asked) for key, role in roles.items() if role.is_named and key != "weight"}
     settled = dict(roles)
     for at, key in enumerate(guessed):
         if key and str(at) not in taken and any(roles[key].asked is free for free in (None, True)):

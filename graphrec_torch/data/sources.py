@@ -1,20 +1,21 @@
 """From a path to the bytes behind it: a file, an archive, a folder or a glob of parts."""
 
-import glob
 import io
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path, PurePath
+from typing import IO
 
 import pyarrow as pa
 
 from graphrec_torch.errors import InputError
 
 MAX_LINE_BYTES = 4 * 2**20
+BLANK = " \t\r\n,;|"  # all that a spreadsheet leaves of an empty row
 _HEAD_LINES = 200
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
@@ -34,13 +35,12 @@ class Source:
     def open(self) -> Iterator[pa.NativeFile]:
         """The decompressed bytes. Whatever goes wrong in reading them becomes an `InputError`."""
         try:
-            raw: Path | pa.Buffer = self.path
-            if self.member:
-                with zipfile.ZipFile(self.path) as archive:
-                    raw = pa.py_buffer(archive.read(self.member))
             suffix = PurePath(self.member or self.path).suffix.lower()
-            with pa.input_stream(raw, compression=_COMPRESSIONS.get(suffix)) as stream:
-                yield stream
+            with ExitStack() as stack:
+                raw: Path | IO[bytes] = self.path
+                if self.member:
+                    raw = stack.enter_context(zipfile.ZipFile(self.path)).open(self.member)
+                yield stack.enter_context(pa.input_stream(raw, _COMPRESSIONS.get(suffix)))
         except UnicodeError:
             raise self._not_text() from None
         except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error, pa.ArrowInvalid) as error:
@@ -51,8 +51,8 @@ class Source:
         lines: list[str] = []
         with self.open() as stream:
             text = io.TextIOWrapper(stream, self.encoding, newline="")
-            size = 0
-            while len(lines) < _HEAD_LINES and size <= MAX_LINE_BYTES:
+            size = filled = 0
+            while filled < _HEAD_LINES and size <= MAX_LINE_BYTES:
                 line = text.readline(MAX_LINE_BYTES + 1)
                 if not line:
                     break
@@ -60,6 +60,7 @@ class Source:
                     raise self.line_too_long(len(lines) + 1)
                 lines.append(line if lines else line.removeprefix("\ufeff"))
                 size += len(line)
+                filled += bool(line.strip(BLANK))
         if lines and "\0" in lines[0]:
             raise self._not_text()
         return lines
@@ -101,13 +102,23 @@ def find_sources(path: str | PathLike[str], encoding: str = "utf-8") -> list[Sou
     except (LookupError, TypeError):
         raise InputError(f"data.encoding={encoding} is unknown. Try utf-8 or latin-1.") from None
     place = Path(path).expanduser()
-    # A real name wins over a pattern, so that `log[1].csv` is just a file.
-    matches = [place] if place.exists() else map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207
-    files = sorted({file for match in matches for file in _files_under(match)})
+    files = sorted({file for match in _matches(place) for file in _files_under(match)})
     sources = [Source(file, member, encoding) for file in files for member in _members(file)]
     if not sources:
         raise InputError(f"{path} {'holds no files' if place.exists() else 'does not exist'}.")
     return sources
+
+
+def _matches(place: Path) -> list[Path]:
+    """Only what does not exist is a pattern, so `log[1].csv` is just a file."""
+    try:
+        root = next(folder for folder in (place, *place.parents) if folder.exists())
+        if root == place:
+            return [place]
+        found = root.glob(str(place.relative_to(root)))
+        return [match for match in found if _is_data(match.relative_to(root))]
+    except (OSError, ValueError) as error:
+        raise InputError(f"{place} cannot be read: {error}.") from None
 
 
 def _files_under(path: Path) -> list[Path]:

@@ -15,6 +15,7 @@ from graphrec_torch.data.sources import Source, find_sources
 from graphrec_torch.errors import InputError, check_choice
 
 FORMATS = (None, "csv", "tsv", "parquet", "jsonl", "adjacency")
+_SUFFIXES = {".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 Roles = Mapping[str, Role]
@@ -88,10 +89,12 @@ def read_table(
         has_header |= bool(layout and layout.header) or isinstance(reader, Parquet)
         if reader is None:
             continue
-        headerless = isinstance(reader, Delimited) and not reader.layout.header
-        wanted = without_header(layout, str(source)) if layout and headerless else roles
+        wanted = without_header(layout, str(source)) if layout and _headerless(reader) else roles
         positions = find_columns(wanted, reader.names, str(source))
-        if parts and (positions.keys(), headerless) != (chunks[0].keys(), _headerless(parts[0])):
+        if parts and (
+            positions.keys() != parts[0].positions.keys()
+            or _headerless(reader) != _headerless(parts[0].reader)
+        ):
             raise InputError(
                 f"{source} has other columns ({', '.join(reader.names)}) than "
                 f"{parts[0].reader.source} ({', '.join(parts[0].reader.names)}). "
@@ -105,18 +108,18 @@ def read_table(
     return Table({role: _join([chunk[role] for chunk in chunks]) for role in chunks[0]}, parts)
 
 
-def _headerless(part: Part) -> bool:
-    return isinstance(part.reader, Delimited) and not part.reader.layout.header
+def _headerless(reader: Reader) -> bool:
+    return isinstance(reader, Delimited) and not reader.layout.header
 
 
 def _open(
     source: Source, roles: Roles, options: FileOptions, is_log: bool
 ) -> tuple[Reader | None, Layout | None]:
     """The reader for a file's format, or None if it has no rows."""
-    kind = options.format
+    kind = options.format or _SUFFIXES.get(source.path.suffix.lower())
     with source.open() as stream:
         is_parquet = stream.read(5) in (b"PAR1\x15", b"PAR1\x19")
-    if kind == "parquet" or (kind is None and (is_parquet or source.path.suffix == ".parquet")):
+    if kind == "parquet" or (kind is None and is_parquet):
         return Parquet(source), None
     head = source.head()
     if kind == "jsonl" or (kind is None and re.match(r'\s*\[?\s*\{\s*"', "".join(head[:20]))):
@@ -135,10 +138,10 @@ def _open(
 
 
 def _join(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    tables = [pa.table({"cells": column}) for column in columns]
-    try:
-        if not any(pa.types.is_floating(column.type) for column in columns) or len(tables) == 1:
-            return pa.concat_tables(tables, promote_options="permissive")["cells"]
-    except (pa.ArrowTypeError, pa.ArrowInvalid):
-        pass
-    return pa.chunked_array([c for column in columns for c in column.cast(TEXT).chunks], TEXT)
+    if len({column.type for column in columns}) == 1:
+        kind = columns[0].type
+    elif all(pa.types.is_signed_integer(c.type) or c.null_count == len(c) for c in columns):
+        kind = pa.int64()
+    else:
+        kind = TEXT
+    return pa.chunked_array([c for column in columns for c in column.cast(kind).chunks], kind)

@@ -126,10 +126,8 @@ def _from_text(text: pd.Series, order: str | None) -> pd.Series:
     dated = text.str.contains(
         r"^\d\d?[-/. ]+\w+[-/. ]+\d\d|\b\d{4}\b.*[-/. ]|[-/. ]\d{4}\b|^\d{8}T"
     )
-    known = text.where(dated.fillna(False))
-    if known.count() < text.count():
-        return pd.Series(pd.Timestamp(0), text.index).where(known.notna())  # the caller refuses
-    known = known.str.replace(_DAY_AND_MONTH, r"\2/\1/\3" if day_first else r"\1/\2/\3", regex=True)
+    refuse(~dated.fillna(True), text, "timestamp", _UNREADABLE)
+    known = text.str.replace(_DAY_AND_MONTH, r"\2/\1/\3" if day_first else r"\1/\2/\3", regex=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         pattern = guess_datetime_format(known.dropna().iloc[0])
