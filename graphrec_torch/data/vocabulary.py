@@ -6,6 +6,7 @@ same id as the text that spells it: 7 is "7", and never "007".
 
 from __future__ import annotations
 
+import unicodedata
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,7 @@ class Vocabulary:
         """The caller's own ids, in the caller's order."""
         if isinstance(ids, range | pd.RangeIndex) and (ids.start, ids.step) == (0, 1):
             return cls(range(len(ids)), fold)
-        vocabulary = cls(_plain(_to_arrow(ids)), fold)
+        vocabulary = cls(as_ids(ids), fold)
         keys = vocabulary._keys
         if keys.null_count:
             raise InputError(f"{name} holds a missing value, which cannot be an id. Remove it.")
@@ -88,9 +89,9 @@ class Vocabulary:
 
     def find(self, ids: Any) -> np.ndarray:
         """The position of each id, or -1 where it is unknown."""
-        ids = _sequence(ids)
+        ids = as_sequence(ids)
         if len(ids) > FEW:
-            keys = _plain(_to_arrow(ids))
+            keys = as_ids(ids)
             keys, known = _alike(_folded(keys) if self.fold else keys, self._keys)
             return _positions(keys, known)
         if isinstance(ids, pa.Array | pa.ChunkedArray):
@@ -160,7 +161,13 @@ class Vocabulary:
         return bool(_precedes(self._keys[:-1], self._keys[1:]).all())
 
 
-def _sequence(ids: Any) -> Any:
+def as_ids(ids: Any) -> pa.Array:
+    """Any ids as one array of 64-bit integers or of text."""
+    return _plain(_to_arrow(ids))
+
+
+def as_sequence(ids: Any) -> Any:
+    """One id or any collection of ids, as something with a length."""
     if isinstance(ids, torch.Tensor):
         return ids.detach().cpu().numpy().reshape(-1)
     if isinstance(ids, str | bytes) or not hasattr(ids, "__iter__"):
@@ -172,7 +179,7 @@ def _sequence(ids: Any) -> Any:
 
 def _to_arrow(ids: Any) -> pa.ChunkedArray:
     """Any ids as Arrow numbers or text, perhaps dictionary-encoded."""
-    ids = _sequence(ids)
+    ids = as_sequence(ids)
     try:
         array = (
             ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids, from_pandas=True)
@@ -234,7 +241,7 @@ def _spell(value: Any) -> str | None:
 
 
 def _fold(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
 
 
 def _folded(ids: pa.Array) -> pa.Array:

@@ -1,0 +1,53 @@
+"""How the CPU kernels are compiled and run."""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Task = TypeVar("Task")
+
+# Kernels allocate nothing, so they go without reference counts, which threads would contend for.
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a serial function that Python calls, releasing the GIL and caching the code."""
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # a read-only install without a home folder has nowhere to cache
+        return numba.njit(function, **_OPTIONS)
+
+
+def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call. Leaving out its wrappers saves compile time."""
+    return numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+
+
+def in_threads(run: Callable[[Task], Any], tasks: Sequence[Task], threads: int) -> list[Any]:
+    """Run the tasks on a pool that ends with them, which leaves the process safe to fork."""
+    if min(threads, len(tasks)) <= 1:
+        return [run(task) for task in tasks]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(run, tasks))
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning("Compiling the CPU kernels; later runs will reuse them.")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+            _announce()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
