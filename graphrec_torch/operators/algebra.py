@@ -1,0 +1,241 @@
+"""The operator, and what its methods build: products, sums and diagonals."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+from numbers import Real
+from typing import Any, overload
+
+import torch
+from torch import Tensor, nn
+
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators.arithmetic import (
+    Arithmetic,
+    Columns,
+    SparseColumns,
+    Value,
+    columns_for,
+)
+from graphrec_torch.operators.scalar import Number, Scalar, as_number, keep, value_of
+
+
+class Operator(nn.Module):
+    """A map from one layer of a graph to another. It acts on rows, and `A @ B` applies A first.
+
+    A subclass defines `walk`, `transposed` and `formula`.
+    """
+
+    linear = True
+    anchor: Tensor
+
+    def __init__(self, inputs: int, outputs: int, like: Tensor):
+        super().__init__()
+        self.shape = inputs, outputs
+        # Follows `.to()`, so that an operator without weights has a device and dtype too.
+        self.register_buffer("anchor", like.new_zeros(()), persistent=False)
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        """Apply the operator to x by the arithmetic's steps."""
+        raise NotImplementedError
+
+    def transposed(self) -> "Operator":
+        raise TypeError(f"{type(self).__name__} is not linear, so it has no transpose.")
+
+    def formula(self) -> str:
+        return type(self).__name__
+
+    def forward(self, x: Tensor, backend: str = "auto") -> Tensor:
+        """Map `(..., inputs)`, dense or sparse, to dense `(..., outputs)`."""
+        if x.shape[-1:] != self.shape[:1]:
+            raise ValueError(f"Expected shape (..., {self.shape[0]}), not {tuple(x.shape)}.")
+        if x.device != self.device:
+            raise ValueError(f"The input is on {x.device}, but the operator is on {self.device}.")
+        if x.layout != torch.strided:
+            x = x.to_dense()
+        result = torch.promote_types(x.dtype, self.dtype)
+        working = torch.promote_types(result, torch.float32)  # long sums need float32
+        batch = x.shape[:-1]
+        with torch.autocast(x.device.type, enabled=False):
+            columns = x.reshape(math.prod(batch), self.shape[0]).to(working).T.contiguous()
+            out = self.walk(columns, columns_for(backend, working))
+        return out.T.contiguous().reshape(*batch, self.shape[1]).to(result)
+
+    @property
+    def device(self) -> torch.device:
+        return self.anchor.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.anchor.dtype
+
+    @property
+    def T(self) -> "Operator":
+        """The transpose, which shares this operator's tensors."""
+        return self.transposed()
+
+    def is_linear(self) -> bool:
+        return all(part.linear for part in self.modules() if isinstance(part, Operator))
+
+    def degree(self, power: Number | Tensor = 1) -> "Operator":
+        """The diagonal of the row sums, raised to a power. A zero sum stays zero."""
+        return Degree(self, power)
+
+    def normalized(self) -> "Operator":
+        """This operator with each nonzero row scaled to sum to 1."""
+        return self.degree(-1) @ self
+
+    def to_dense(self) -> Tensor:
+        self._require_matrix()
+        return self(torch.eye(self.shape[0], dtype=self.dtype, device=self.device))
+
+    def to_sparse(self) -> Tensor:
+        """The matrix as a coalesced COO tensor, built by sparse products."""
+        self._require_matrix()
+        working = torch.promote_types(self.dtype, torch.float32)
+        identity = Rows.one_hot(torch.arange(self.shape[0], device=self.device), self.shape[0])
+        columns = self.walk(identity.to_coo(working), SparseColumns(working))
+        return columns.t().coalesce().to(self.dtype)
+
+    def _require_matrix(self) -> None:
+        if not self.is_linear():
+            raise TypeError(f"{self.formula()} is not linear, so it has no matrix.")
+
+    @overload
+    def __matmul__(self, other: "Operator") -> "Operator": ...
+    @overload
+    def __matmul__(self, other: Tensor) -> Tensor: ...
+    def __matmul__(self, other: "Operator | Tensor") -> "Operator | Tensor":
+        if isinstance(other, Tensor):
+            return self.T(other) if other.ndim == 1 else self.T(other.mT).mT
+        return Product(self, other) if isinstance(other, Operator) else NotImplemented
+
+    def __rmatmul__(self, x: Tensor) -> Tensor:
+        return self(x)
+
+    def __add__(self, other: "Operator") -> "Operator":
+        return Sum(self, other) if isinstance(other, Operator) else NotImplemented
+
+    def __mul__(self, number: Number | Tensor) -> "Operator":
+        if not isinstance(number, Real | Scalar | Tensor):
+            return NotImplemented
+        return Product(self, Identity(self.shape[1], self.anchor, number))
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "Operator":
+        return self * -1
+
+    def __sub__(self, other: "Operator") -> "Operator":
+        return self + -other
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.shape[0]} -> {self.shape[1]}: {self.formula()})"
+
+
+def _flattened(kind: "type[Product | Sum]", operators: Iterable[Operator]) -> Any:
+    nested = (part.parts if isinstance(part, kind) else [part] for part in operators)
+    return nn.ModuleList(part for parts in nested for part in parts)
+
+
+class Product(Operator):
+    """The factors, applied from left to right."""
+
+    def __init__(self, *factors: Operator):
+        super().__init__(factors[0].shape[0], factors[-1].shape[1], factors[-1].anchor)
+        for left, right in pairwise(factors):
+            if left.shape[1] != right.shape[0]:
+                raise ValueError(f"Shapes {left.shape} and {right.shape} cannot be multiplied.")
+        self.parts = _flattened(Product, factors)
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        for factor in self.parts:
+            x = factor.walk(x, arithmetic)
+        return x
+
+    def transposed(self) -> Operator:
+        return Product(*(factor.T for factor in reversed(self.parts)))
+
+    def formula(self) -> str:
+        return " @ ".join(factor.formula() for factor in self.parts)
+
+
+class Sum(Operator):
+    def __init__(self, *terms: Operator):
+        super().__init__(*terms[0].shape, terms[0].anchor)
+        if any(term.shape != self.shape for term in terms):
+            raise ValueError(f"Shapes {[term.shape for term in terms]} cannot be added.")
+        self.parts = _flattened(Sum, terms)
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        total, *others = [term.walk(x, arithmetic) for term in self.parts]
+        for other in others:
+            total = arithmetic.add(total, other)
+        return total
+
+    def transposed(self) -> Operator:
+        return Sum(*(term.T for term in self.parts))
+
+    def formula(self) -> str:
+        return f"({' + '.join(term.formula() for term in self.parts)})"
+
+
+class Scaling(Operator):
+    """A diagonal operator."""
+
+    def factor(self, dtype: torch.dtype) -> float | Tensor:
+        raise NotImplementedError
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        return arithmetic.scale(x, arithmetic.factor(self))
+
+    def transposed(self) -> Operator:
+        return self
+
+
+class Identity(Scaling):
+    """The identity times a number, with the device and dtype of `like`."""
+
+    def __init__(self, size: int, like: Tensor | None = None, times: Number | Tensor = 1):
+        super().__init__(size, size, torch.empty(()) if like is None else like)
+        self.times = as_number(times)
+
+    def factor(self, dtype: torch.dtype) -> float | Tensor:
+        return value_of(self.times, dtype)
+
+    def formula(self) -> str:
+        return "I" if self.times == 1 else f"{self.times:g} I"
+
+
+class Diagonal(Scaling):
+    values: Tensor
+
+    def __init__(self, values: Tensor):
+        if values.ndim != 1 or not values.is_floating_point():
+            raise ValueError("A diagonal takes a vector of floats.")
+        super().__init__(len(values), len(values), values)
+        keep(self, "values", values)
+
+    def factor(self, dtype: torch.dtype) -> Tensor:
+        return self.values.to(dtype)
+
+
+class Degree(Scaling):
+    """An operator's row sums to a power. They are summed anew each time, to follow the weights."""
+
+    def __init__(self, operator: Operator, power: Number | Tensor = 1):
+        super().__init__(operator.shape[0], operator.shape[0], operator.anchor)
+        self.reverse, self.power = operator.T, as_number(power)
+
+    def sums(self, dtype: torch.dtype) -> Tensor:
+        ones = self.anchor.new_ones(self.reverse.shape[0], 1, dtype=dtype)
+        return self.reverse.walk(ones, Columns(dtype))[:, 0]
+
+    def factor(self, dtype: torch.dtype) -> Tensor:
+        sums = self.sums(dtype)
+        live = sums != 0
+        # Masking twice keeps NaN out of the gradient as well as the result.
+        return torch.where(live, torch.where(live, sums, 1) ** value_of(self.power, dtype), 0)
+
+    def formula(self) -> str:
+        return f"D^{self.power:g}"

@@ -1,0 +1,134 @@
+"""Operators that hold a matrix."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from graphrec_torch.data.edges import as_edges
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators.algebra import Degree, Operator
+from graphrec_torch.operators.arithmetic import Arithmetic, Value
+from graphrec_torch.operators.scalar import Number, keep
+
+
+class Edges(nn.Module):
+    """The tensors that a `Sparse` and its transpose share. A binary matrix has no weights."""
+
+    row_starts: Tensor
+    columns: Tensor
+    column_starts: Tensor
+    rows: Tensor
+    order: Tensor
+    weights: Tensor | None
+
+    def __init__(self, by_row: Rows):
+        super().__init__()
+        by_column, order = by_row.transposed()
+        self.register_buffer("row_starts", by_row.starts)
+        self.register_buffer("columns", by_row.columns)
+        self.register_buffer("column_starts", by_column.starts)
+        self.register_buffer("rows", by_column.columns)
+        self.register_buffer("order", order)
+        keep(self, "weights", by_row.values)
+
+    def index(self) -> list[Tensor]:
+        return [self.row_starts, self.columns, self.column_starts, self.rows, self.order]
+
+
+class Sparse(Operator):
+    """One hop along the edges of a matrix, given in any form that `Graph` takes.
+
+    With `learnable=True`, `weights` is a parameter, in the order of the coalesced entries.
+    """
+
+    def __init__(self, matrix: Any, learnable: bool = False):
+        matrix = as_edges(matrix)
+        by_row = Rows.from_coo(matrix)
+        if learnable:
+            by_row = by_row.with_values(nn.Parameter(matrix.values().detach().clone()))
+        elif by_row.values is not None:  # a copy, or loading a state would change the caller's
+            by_row = by_row.with_values(by_row.values.clone())
+        self._hold(Edges(by_row), False, matrix.values())
+
+    def _hold(self, edges: Edges, flipped: bool, like: Tensor) -> "Sparse":
+        sizes = len(edges.row_starts) - 1, len(edges.column_starts) - 1
+        super().__init__(sizes[flipped], sizes[not flipped], like)
+        self.edges, self.flipped = edges, flipped
+        return self
+
+    @classmethod
+    def from_rows(cls, rows: Rows, like: Tensor) -> "Sparse":
+        """Take rows that are known to be valid, with each row's columns in ascending order."""
+        return cls.__new__(cls)._hold(Edges(rows), False, like)
+
+    @property
+    def weights(self) -> Tensor | None:
+        return self.edges.weights
+
+    @property
+    def T(self) -> "Sparse":
+        return self.transposed()
+
+    def transposed(self) -> "Sparse":
+        return Sparse.__new__(Sparse)._hold(self.edges, not self.flipped, self.anchor)
+
+    def rows(self) -> Rows:
+        edges = self.edges
+        if not self.flipped:
+            return Rows(edges.row_starts, edges.columns, edges.weights, self.shape[1])
+        weights = None if edges.weights is None else edges.weights.index_select(0, edges.order)
+        return Rows(edges.column_starts, edges.rows, weights, self.shape[1])
+
+    def counts(self, incoming: bool = False) -> Tensor:
+        """The number of edges out of each input node, or into each output node."""
+        by_column = self.flipped != incoming
+        return (self.edges.column_starts if by_column else self.edges.row_starts).diff()
+
+    def pattern(self) -> "Sparse":
+        """The same edges, all of weight 1."""
+        if self.weights is None:
+            return self
+        return Sparse.from_rows(self.rows().with_values(None), self.anchor)
+
+    def degree(self, power: Number | Tensor = 1) -> Operator:
+        return _Count(self, power) if self.weights is None else Degree(self, power)
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        return arithmetic.hop(x, self)
+
+    def formula(self) -> str:
+        name = f"Sparse[{len(self.edges.columns):,} edges]"
+        return f"{name}.T" if self.flipped else name
+
+
+class _Count(Degree):
+    """A binary matrix's degrees need no hop."""
+
+    reverse: Sparse
+
+    def sums(self, dtype: torch.dtype) -> Tensor:
+        return self.reverse.counts(incoming=True).to(dtype)
+
+
+class LowRank(Operator):
+    """`left @ right.T`, for factors of shape `(inputs, rank)` and `(outputs, rank)`."""
+
+    left: Tensor
+    right: Tensor
+
+    def __init__(self, left: Tensor, right: Tensor):
+        if left.ndim != 2 or left.shape[1:] != right.shape[1:]:
+            raise ValueError(f"Factors {tuple(left.shape)} and {tuple(right.shape)} do not match.")
+        super().__init__(len(left), len(right), left)
+        keep(self, "left", left)
+        keep(self, "right", right)
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        return arithmetic.dense(arithmetic.dense(x, self.left), self.right.T)
+
+    def transposed(self) -> Operator:
+        return LowRank(self.right, self.left)
+
+    def formula(self) -> str:
+        return f"LowRank[{self.left.shape[1]}]"

@@ -1,0 +1,62 @@
+"""Numbers in a formula that may be learned."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Scalar(nn.Module):
+    """`factor * tensor + offset`, so that `1 - alpha` follows alpha as it is trained."""
+
+    tensor: Tensor
+
+    def __init__(self, tensor: Tensor, name: str = "", factor: float = 1, offset: float = 0):
+        super().__init__()
+        keep(self, "tensor", tensor)
+        self.name, self.factor, self.offset = name, factor, offset
+
+    def __mul__(self, number: float) -> "Scalar":
+        return Scalar(self.tensor, self.name, self.factor * number, self.offset * number)
+
+    def __add__(self, number: float) -> "Scalar":
+        return Scalar(self.tensor, self.name, self.factor, self.offset + number)
+
+    __rmul__, __radd__ = __mul__, __add__
+
+    def __neg__(self) -> "Scalar":
+        return self * -1
+
+    def __sub__(self, number: float) -> "Scalar":
+        return self + -number
+
+    def __rsub__(self, number: float) -> "Scalar":
+        return -self + number
+
+    def __format__(self, spec: str) -> str:
+        name = self.name or format(self.tensor.item(), spec)
+        scaled = {1.0: name, -1.0: f"-{name}"}.get(self.factor, f"{self.factor:g} * {name}")
+        return f"({scaled} + {self.offset:g})" if self.offset else scaled
+
+
+Number = float | Scalar
+
+
+def as_number(number: Number | Tensor) -> Number:
+    if isinstance(number, Tensor):
+        if number.numel() != 1:
+            raise ValueError(f"Expected one number, not a tensor of shape {tuple(number.shape)}.")
+        return Scalar(number)
+    return number if isinstance(number, Scalar) else float(number)
+
+
+def value_of(number: Number, dtype: torch.dtype) -> float | Tensor:
+    if isinstance(number, Scalar):
+        return number.tensor.to(dtype).reshape(()) * number.factor + number.offset
+    return number
+
+
+def keep(module: nn.Module, name: str, tensor: Tensor | None) -> None:
+    """Register a parameter as a parameter, and any other tensor as a buffer."""
+    if isinstance(tensor, nn.Parameter):
+        module.register_parameter(name, tensor)
+    else:
+        module.register_buffer(name, tensor)
