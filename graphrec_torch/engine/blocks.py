@@ -1,0 +1,202 @@
+"""The engine: runs an operator over blocks of users, here or on a cluster."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from graphrec_torch.engine.cpu import CpuRunner
+from graphrec_torch.engine.numbering import Order
+from graphrec_torch.engine.plain import PlainRunner, SharedListRanker
+from graphrec_torch.engine.plan import Plan, make_plan
+from graphrec_torch.engine.program import Program
+from graphrec_torch.engine.runner import Ranker, Runner
+from graphrec_torch.engine.settings import Settings
+from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.kernels.hop import triton_runs
+from graphrec_torch.kernels.places import middle_places
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Operator
+
+logger = logging.getLogger(__name__)
+
+
+class Lists(NamedTuple):
+    """The lists of the users from `first` on, `[user, rank]`. Unused places hold item -1."""
+
+    first: int
+    items: Tensor
+    scores: Tensor
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to work out for some users: lists of k, the places of targets, or else all scores."""
+
+    profiles: Rows
+    excluded: Rows
+    k: int | None = None
+    allowed: Tensor | None = None
+    targets: Rows | None = None
+
+    def __len__(self) -> int:
+        return len(self.profiles)
+
+    def span(self, first: int, stop: int) -> "Job":
+        return self._with(lambda rows: rows.span(first, stop))
+
+    def copy(self) -> "Job":
+        """The job in its own memory. Serialising a span would send all that it is a view of."""
+        everyone = torch.arange(len(self), device=self.profiles.starts.device)
+        return self._with(lambda rows: rows.take(everyone))
+
+    def _with(self, change: Callable[[Rows], Rows]) -> "Job":
+        targets = None if self.targets is None else change(self.targets)
+        return Job(change(self.profiles), change(self.excluded), self.k, self.allowed, targets)
+
+
+class Engine:
+    """Applies a fixed operator. Among equal scores the higher `popularity` wins, then the index."""
+
+    def __init__(self, operator: Operator, popularity: Tensor, settings: Settings | None = None):
+        self.operator, self.popularity = operator, popularity
+        self.settings = settings or Settings()
+        self.budget = self.settings.budget(operator.device)
+        self._item_side: Ranker | None = None
+        self._fitting: int | None = None  # the block size that last fitted, once one has not
+
+    def top_k(
+        self,
+        profiles: Rows,
+        k: int,
+        excluded: Rows | None = None,
+        allowed: Tensor | None = None,
+        spans: Sequence[range] | None = None,
+    ) -> Iterator[Lists]:
+        """The best k positive scores of each profile, or of those in `spans`, block by block.
+
+        `excluded` has a row of items for each profile, and `allowed` is a mask over the items.
+        """
+        job = Job(profiles, self._or_none(excluded, profiles), self._length(k), allowed)
+        return (Lists(first, *lists) for first, lists in self._blocks(job, spans))
+
+    def scores(self, profiles: Rows) -> Iterator[tuple[int, Tensor]]:
+        """Each block's first row and its dense scores, `[user, item]`, of every sign."""
+        job = Job(profiles, self._or_none(None, profiles))
+        return ((first, scores) for first, (scores,) in self._blocks(job))
+
+    def places(self, profiles: Rows, targets: Rows, excluded: Rows) -> Iterator[tuple[int, Tensor]]:
+        """Each block's first row, and its targets' places among the items not excluded."""
+        job = Job(profiles, excluded, targets=targets)
+        return ((first, places) for first, (places,) in self._blocks(job))
+
+    def plan(self, profiles: Rows, k: int | None, explain: bool = True) -> Plan:
+        k = None if k is None else self._length(k)
+        arguments = profiles, self.operator.shape[1], k, self.settings, self.budget, explain
+        return make_plan(self.runner, self.program, *arguments)
+
+    @cached_property
+    def program(self) -> Program | None:
+        """The operator as steps, where the tuned kernels can run it."""
+        device, backend = self.operator.device, self.settings.backend
+        if backend in ("auto", "triton") and self.operator.is_linear() and all(self.operator.shape):
+            needs_triton = backend == "triton" or device.type == "cuda"
+            if not needs_triton or triton_runs(device):
+                return Program.of(self.operator)
+        return None
+
+    @cached_property
+    def runner(self) -> Runner:
+        backend, threads = self.settings.backend, self.settings.thread_count()
+        if self.program is None:
+            return PlainRunner(self.operator, self._items, backend)
+        if backend == "auto" and self.operator.device.type == "cpu":
+            return CpuRunner(self.program, self._items, threads)
+        from graphrec_torch.engine.cuda import CudaRunner
+
+        return CudaRunner(self.program, self._items, threads)
+
+    @cached_property
+    def _items(self) -> Order:
+        return Order(self.popularity)
+
+    @cached_property
+    def _shared_list(self) -> Ranker:
+        return SharedListRanker(self.runner, self._items)
+
+    def _length(self, k: int) -> int:
+        check_whole("k", k, 1)
+        return min(int(k), max(self.operator.shape[1], 1))
+
+    def _or_none(self, excluded: Rows | None, profiles: Rows) -> Rows:
+        if excluded is None:
+            return Rows.empty(len(profiles), self.operator.shape[1], self.operator.device)
+        return excluded
+
+    def _blocks(
+        self, job: Job, spans: Sequence[range] | None = None
+    ) -> Iterator[tuple[int, tuple[Tensor, ...]]]:
+        """Plan at once, so that a job that cannot fit is refused before anything is written."""
+        explain = logger.isEnabledFor(logging.INFO)
+        plan, cluster = self.plan(job.profiles, job.k, explain), self.settings.cluster
+        if cluster:
+            plan = replace(plan, block_size=cluster.block_size(plan))
+        logger.info("%s", plan)
+        bounds = [
+            (first, min(first + plan.block_size, span.stop))
+            for span in ([range(len(job))] if spans is None else spans)
+            for first in span[:: plan.block_size]
+        ]
+        blocks = (job.span(*bound) for bound in bounds)
+        results = cluster.map(self, plan, blocks) if cluster else self._run_here(plan, blocks)
+        return zip((first for first, _ in bounds), results, strict=True)
+
+    def _run_here(self, plan: Plan, blocks: Iterator[Job]) -> Iterator[tuple[Tensor, ...]]:
+        try:
+            yield from (self.run_block(plan, block) for block in blocks)
+        finally:
+            self._item_side = self._fitting = None
+            self.runner.release()
+
+    def run_block(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
+        """Run one block, in smaller pieces than planned if the GPU runs out of memory."""
+        pieces, done = [], 0
+        while done < len(block):
+            size = min(self._fitting or plan.block_size, len(block) - done)
+            try:
+                with torch.no_grad(), torch.autocast(self.operator.device.type, enabled=False):
+                    pieces.append(self._run(plan, block.span(done, done + size)))
+                done += size
+            except torch.OutOfMemoryError:
+                if size == 1:
+                    raise InputError(
+                        "The GPU has too little free memory for even one user. "
+                        "Free some, or use device=cpu."
+                    ) from None
+                self._fitting = size // 2
+                self.runner.release()
+                logger.warning("The GPU ran out of memory; trying %d users a block.", size // 2)
+                if plan.side == "item" and self._item_side is None:  # the matrix did not fit
+                    plan = replace(plan, side="user")
+        return pieces[0] if len(pieces) == 1 else tuple(map(torch.cat, zip(*pieces, strict=True)))
+
+    def _run(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
+        if block.k is None:
+            scores = self.runner.scores(block.profiles, plan.threads)
+            if block.targets is None:
+                return (scores,)
+            return (middle_places(scores, block.targets, block.excluded, plan.threads),)
+        if not all(self.operator.shape):
+            scores = self.operator.anchor.new_zeros(len(block), block.k, dtype=torch.float32)
+            return scores.int() - 1, scores
+        ranker: Ranker = self.runner
+        if self.program and self.program.inputs == 1:
+            ranker = self._shared_list
+        elif plan.side == "item" and self.operator.is_linear():
+            ranker = self._item_side or self.runner.from_item_side(plan.block_size, plan.threads)
+            self._item_side = ranker
+        return ranker.top_k(block.profiles, block.excluded, block.allowed, block.k, plan.threads)

@@ -1,0 +1,217 @@
+"""The tuned CPU path: Numba kernels on a pool of threads."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphrec_torch.engine.numbering import (
+    Order,
+    alike_first,
+    edge_count,
+    identity,
+    lay_out_all,
+    number_layers,
+)
+from graphrec_torch.engine.program import INPUT, Program
+from graphrec_torch.engine.runner import Footprint
+from graphrec_torch.kernels import cpu_walk
+from graphrec_torch.kernels.compiling import in_threads
+from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS
+from graphrec_torch.kernels.cpu_matrix import rank_from_matrix
+from graphrec_torch.kernels.cpu_walk import Code, Workspace, aligned_zeros
+from graphrec_torch.kernels.lanes import LANES
+from graphrec_torch.kernels.layout import SLOT_EDGES, padded
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Sparse
+
+
+class CpuRunner:
+    name, lanes = "Numba", LANES
+
+    def __init__(self, program: Program, items: Order, threads: int):
+        self.program, self.items, self.threads = program, items, threads
+        self.edges = edge_count(program)
+        self.space = (
+            program.most_alive(),
+            padded(max(program.widths())) + padded(self.edges // SLOT_EDGES),
+        )
+        self.idle: list[Workspace] = []
+
+    def footprint(self) -> Footprint:
+        steps = self.program.steps
+        dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
+        code = 16 * self.edges + 4 * dense + sum(12 * (s.height + s.width) for s in steps)
+        return Footprint(2 * code, Workspace.size(*self.space), 0, 1 << 18)
+
+    @cached_property
+    def orders(self) -> dict[int, Order]:
+        return number_layers(self.program, self.items)
+
+    @cached_property
+    def code(self) -> Code:
+        return _assemble(self.program, self.orders, self.threads)
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        return self.program.scale.numpy()[self.items.nodes]
+
+    def top_k(
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+    ) -> tuple[Tensor, Tensor]:
+        scale = self.scale if allowed is None else self.scale * allowed.numpy()[self.items.nodes]
+        lists, code, rows, banned = (
+            _lists(profiles, k),
+            self.code,
+            profiles.arrays(),
+            excluded.arrays(),
+        )
+
+        def rank(space: Workspace, users: np.ndarray) -> None:
+            heaps = np.zeros((LANES, k), np.int64)
+            cpu_walk.rank_users(code, space, rows, users, scale, banned, heaps, *lists)
+
+        self._spread(rank, profiles, threads)
+        return torch.from_numpy(lists[0]), torch.from_numpy(lists[1])
+
+    def scores(self, profiles: Rows, threads: int) -> Tensor:
+        out = np.zeros((len(profiles), len(self.scale)), np.float32)
+        self._score_into(out.ravel(), out.shape[1], self.items.nodes, profiles, threads)
+        return torch.from_numpy(out)
+
+    def from_item_side(self, block_size: int, threads: int) -> "_MatrixRanker":
+        inputs, places = self.program.inputs, np.arange(len(self.scale))
+        strips = aligned_zeros(-(-len(places) // LANES) * inputs * LANES)
+        offsets = places // LANES * inputs * LANES + places % LANES
+        self._score_into(
+            strips, LANES, offsets, Rows.one_hot(torch.arange(inputs), inputs), threads
+        )
+        return _MatrixRanker(strips.reshape(-1, inputs * LANES), self.items)
+
+    def release(self) -> None:
+        del self.idle[1:]
+
+    def _score_into(
+        self, out: np.ndarray, stride: int, offsets: np.ndarray, profiles: Rows, threads: int
+    ) -> None:
+        code, rows, scale, offsets = (
+            self.code,
+            profiles.arrays(),
+            self.scale,
+            offsets.astype(np.int64),
+        )
+
+        def score(space: Workspace, users: np.ndarray) -> None:
+            cpu_walk.score_users(code, space, rows, users, scale, stride, offsets, out)
+
+        self._spread(score, profiles, threads)
+
+    def _spread(
+        self, run: Callable[[Workspace, np.ndarray], None], profiles: Rows, threads: int
+    ) -> None:
+        """Run the users in many small tasks, so that threads end together and Ctrl-C is heard."""
+
+        def in_workspace(users: np.ndarray) -> None:
+            try:
+                space = self.idle.pop()
+            except IndexError:
+                space = Workspace.allocate(*self.space)
+            run(space, users)
+            self.idle.append(space)
+
+        users = np.arange(len(profiles))
+        if len(users) > LANES:
+            users = alike_first(profiles, self.orders[self.program.inputs]).numpy()
+        if len(users) * self.edges < 1 << 24:  # done before a thread would have started
+            threads = 1
+        size = LANES * min(max(len(users) // (LANES * threads * 16), 1), 32)
+        size = size if threads > 1 else 32 * LANES
+        tasks = [users[first : first + size] for first in range(0, len(users), size)]
+        in_threads(in_workspace, tasks, threads)
+
+
+class _MatrixRanker:
+    def __init__(self, strips: np.ndarray, items: Order):
+        self.strips, self.items = strips, items
+
+    def top_k(
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+    ) -> tuple[Tensor, Tensor]:
+        keep = np.zeros(len(self.strips) * LANES, np.float32)
+        keep[: len(self.items.nodes)] = 1 if allowed is None else allowed.numpy()[self.items.nodes]
+        items, scores = _lists(profiles, k)
+        # Enough users a task to pay for loading each strip, and an even share for each thread.
+        rounds = -(-len(profiles) // (4096 * threads))
+        size = -(-len(profiles) // (rounds * threads))
+
+        def rank(first: int) -> None:
+            stop = min(first + size, len(profiles))
+            count = stop - first
+            rank_from_matrix(
+                self.strips, profiles.span(first, stop).arrays(), keep,
+                excluded.span(first, stop).arrays(), self.items.places, self.items.nodes,
+                np.zeros((len(self.strips), count), np.uint16), np.zeros(count, np.float32),
+                np.zeros((count, k), np.int64), items[first:stop], scores[first:stop],
+            )  # fmt: skip
+
+        in_threads(rank, range(0, len(profiles), size), threads)
+        return torch.from_numpy(items), torch.from_numpy(scores)
+
+
+def _lists(profiles: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty((len(profiles), k), np.int32), np.empty((len(profiles), k), np.float32)
+
+
+class _Pools:
+    """Collects the code's arrays into one of integers and one of floats."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[np.ndarray]] = {
+            "i": [np.empty(0, np.int32)],
+            "f": [np.empty(0, np.float32)],
+        }
+        self.sizes = {"i": 0, "f": 0}
+
+    def add(self, array: np.ndarray) -> tuple[int, int]:
+        kind = array.dtype.kind
+        self.parts[kind].append(array.ravel())
+        self.sizes[kind] += array.size
+        return self.sizes[kind] - array.size, self.sizes[kind]
+
+
+def _assemble(program: Program, orders: dict[int, Order], threads: int) -> Code:
+    pools = _Pools()
+    bounds = {
+        key: {name: pools.add(array) for name, array in layout._asdict().items()}
+        for key, layout in lay_out_all(program, orders, threads).items()
+    }
+    steps = np.zeros(len(program.steps), cpu_walk.STEP)
+    panels = {INPUT: 0}
+    for record, step in zip(steps, program.steps, strict=True):
+        sources, targets = orders[step.height], orders[step.width]
+        # A step packs its source before it writes, so it can write to the panel that it empties.
+        record["source"] = panels.pop(step.source) if step.last_use else panels[step.source]
+        free = min(set(range(len(panels) + 1)) - set(panels.values()))
+        record["target"] = panels.setdefault(step.target, free)
+        record["last_use"], record["height"] = step.last_use, step.height
+        record["width"], record["scale"] = step.width, pools.add(step.scale.numpy()[sources.nodes])
+        if isinstance(step.matrix, Sparse):
+            record["kind"] = cpu_walk.HOP
+            for name, span in bounds[identity(step.matrix)].items():
+                record[name] = span
+        elif step.matrix is not None:
+            matrix = step.matrix.detach().float()[sources.nodes][:, targets.nodes]
+            strips = F.pad(matrix, (0, -step.width % DENSE_COLUMNS)).unflatten(
+                1, (-1, DENSE_COLUMNS)
+            )
+            record["kind"], record["dense"] = (
+                cpu_walk.DENSE,
+                pools.add(strips.swapaxes(0, 1).numpy()),
+            )
+    items = orders[len(program.scale)]
+    integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])
+    input_places, result = orders[program.inputs].places, panels[program.result]
+    return Code(steps, integers, floats, input_places, items.places, items.nodes, result)

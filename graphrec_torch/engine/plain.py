@@ -1,0 +1,117 @@
+"""Dense blocks in torch: the reference backend, and the way for operators that are not linear."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphrec_torch.engine.numbering import Order
+from graphrec_torch.engine.ranking import GROUP, best_of
+from graphrec_torch.engine.runner import Footprint, Runner
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Operator, Sparse
+from graphrec_torch.operators.arithmetic import columns_for
+
+
+class PlainRunner:
+    lanes = 1
+
+    def __init__(self, operator: Operator, items: Order, backend: str):
+        self.operator, self.items, self.backend = operator, items, backend
+        self.name = f"dense blocks, backend={backend}"
+        self.dtype = torch.promote_types(operator.dtype, torch.float32)
+        self.arithmetic = columns_for(backend, self.dtype)
+
+    def footprint(self) -> Footprint:
+        parts = [part for part in self.operator.modules() if isinstance(part, Operator)]
+        widest = max(1, *(max(part.shape) for part in parts))
+        edges = sum(len(s.edges.columns) for s in parts if isinstance(s, Sparse))
+        on_gpu = self.operator.device.type == "cuda"
+        block_size = max(64, ((1 << 28) if on_gpu else (1 << 22)) // widest // 32 * 32)
+        return Footprint(20 * edges, 0, 6 * widest * self.dtype.itemsize, block_size)
+
+    def top_k(
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+    ) -> tuple[Tensor, Tensor]:
+        columns, count = self._columns(profiles), len(self.items.nodes)
+        columns[excluded.columns.long(), excluded.owners()] = 0
+        if allowed is not None:
+            columns *= allowed[:, None]
+        ordered = columns.new_empty(count + -count % GROUP, len(profiles))
+        torch.index_select(columns, 0, self.items.nodes_on_device, out=ordered[:count])
+        ordered[count:] = 0
+        return best_of(ordered[None], k, self.items)
+
+    def scores(self, profiles: Rows, threads: int) -> Tensor:
+        return self._columns(profiles).T.contiguous()
+
+    def from_item_side(self, block_size: int, threads: int) -> "MatrixRanker":
+        return MatrixRanker(self, self.operator.shape[0], self.items, block_size)
+
+    def release(self) -> None:
+        pass
+
+    def _columns(self, profiles: Rows) -> Tensor:
+        x = self.operator.anchor.new_zeros(profiles.width, len(profiles), dtype=self.dtype)
+        x[profiles.columns.long(), profiles.owners()] = profiles.weights().to(self.dtype)
+        return self.operator.walk(x, self.arithmetic).float()
+
+
+class MatrixRanker:
+    """The item side: profiles times the operator's dense matrix, whose columns are in tie order."""
+
+    def __init__(self, runner: Runner, inputs: int, items: Order, block_size: int):
+        count, self.items = len(items.nodes), items
+        self.matrix = torch.zeros(
+            inputs, count + -count % GROUP, dtype=torch.float32, device=items.device
+        )
+        for nodes in torch.arange(inputs, device=items.device).split(block_size):
+            scores = runner.scores(Rows.one_hot(nodes, inputs), 1)
+            self.matrix[nodes, :count] = scores[:, items.nodes_on_device]
+
+    def top_k(
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+    ) -> tuple[Tensor, Tensor]:
+        scores = F.embedding_bag(
+            profiles.columns, self.matrix, profiles.starts, mode="sum",
+            per_sample_weights=profiles.weights().float(), include_last_offset=True,
+        )  # fmt: skip
+        scores[excluded.owners(), self.items.places_on_device[excluded.columns.long()]] = 0
+        if allowed is not None:
+            scores[:, : len(allowed)] *= allowed[self.items.nodes_on_device]
+        return best_of(scores[..., None], k, self.items)
+
+
+class SharedListRanker:
+    """For an operator with one input: every user's list is a stretch of the same list."""
+
+    def __init__(self, runner: Runner, items: Order):
+        profile = Rows.one_hot(torch.zeros(1, device=items.device), 1)
+        scores = runner.scores(profile, 1)[0, items.nodes_on_device]
+        scores, order = scores.sort(descending=True, stable=True)
+        self.scores, self.items = scores[scores > 0], items.nodes_on_device[order[scores > 0]]
+
+    def top_k(
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+    ) -> tuple[Tensor, Tensor]:
+        keep = slice(None) if allowed is None else allowed[self.items]
+        items, scores = self.items[keep], self.scores[keep]
+        # Each user's first k + (number excluded) items hold all of their list.
+        lengths = (excluded.lengths().long() + k).clamp(max=len(items)) * profiles.lengths()
+        owners = torch.repeat_interleave(lengths)
+        places = _within(owners)
+        banned = excluded.owners() * excluded.width + excluded.columns
+        free = ~torch.isin(owners * excluded.width + items[places], banned)
+        owners, places = owners[free], places[free]
+        ranks = _within(owners)
+        owners, places, ranks = (part[ranks < k] for part in (owners, places, ranks))
+        lists = items.new_full((len(profiles), k), -1), scores.new_zeros(len(profiles), k)
+        lists[0][owners, ranks] = items[places]
+        lists[1][owners, ranks] = (
+            scores[places] * profiles.weights().float()[profiles.starts[owners]]
+        )
+        return lists[0].int(), lists[1]
+
+
+def _within(owners: Tensor) -> Tensor:
+    """Each entry's place among its owner's, for owners in ascending order."""
+    return torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)

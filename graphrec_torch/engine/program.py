@@ -1,0 +1,145 @@
+"""A linear operator as a flat list of steps, with its diagonals folded into the hops."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from graphrec_torch.operators import Operator, Sparse
+from graphrec_torch.operators.algebra import Scaling
+
+INPUT = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """`values[target] += (scale * values[source]) @ matrix`, where None is the identity."""
+
+    source: int
+    target: int
+    scale: Tensor
+    matrix: Sparse | Tensor | None
+    last_use: bool
+
+    @property
+    def height(self) -> int:
+        return len(self.scale)
+
+    @property
+    def width(self) -> int:
+        return self.height if self.matrix is None else self.matrix.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The profiles are `values[INPUT]`, and the scores are `scale * values[result]`."""
+
+    inputs: int
+    steps: list[Step]
+    result: int
+    scale: Tensor
+
+    @classmethod
+    def of(cls, operator: Operator) -> "Program":
+        recorder = _Recorder(operator.shape[0], operator.device)
+        with torch.no_grad():
+            return recorder.program(operator.walk(_Scaled(INPUT), recorder))
+
+    def widths(self) -> set[int]:
+        return {self.inputs, *(step.width for step in self.steps)}
+
+    def most_alive(self) -> int:
+        """The most values that exist at once."""
+        alive, most = {INPUT}, 1
+        for step in self.steps:
+            alive.add(step.target)
+            most = max(most, len(alive))
+            alive -= {step.source} if step.last_use else set()
+        return most
+
+
+@dataclass(frozen=True, eq=False)
+class _Scaled:
+    """A value with the scalings that no step has applied yet."""
+
+    value: int
+    number: float = 1.0
+    diagonal: Tensor | None = None
+
+
+_Term = tuple[_Scaled, Sparse | Tensor | None]
+
+
+class _Recorder:
+    """The arithmetic that writes steps down. Diagonals are worked out in float64."""
+
+    def __init__(self, inputs: int, device: torch.device):
+        self.device = device
+        self.widths = [inputs]
+        self.terms: list[list[_Term]] = [[]]  # each value is the sum of its terms
+        self.factors: dict[Scaling, float | Tensor] = {}
+
+    def factor(self, diagonal: Scaling) -> float | Tensor:
+        if diagonal not in self.factors:
+            self.factors[diagonal] = diagonal.factor(torch.float64)
+        return self.factors[diagonal]
+
+    def hop(self, x: _Scaled, matrix: Sparse | Tensor) -> _Scaled:
+        moved = self._new(matrix.shape[1], [(replace(x, number=1.0), matrix)])
+        return replace(moved, number=x.number)
+
+    dense = hop
+
+    def scale(self, x: _Scaled, factor: float | Tensor) -> _Scaled:
+        if isinstance(factor, Tensor) and factor.ndim:
+            return replace(x, diagonal=factor if x.diagonal is None else x.diagonal * factor)
+        return replace(x, number=x.number * float(factor))
+
+    def add(self, x: _Scaled, y: _Scaled) -> _Scaled:
+        if not (x.number and y.number):
+            return x if x.number else y
+        return self._new(self.widths[x.value], [(x, None), (y, None)])
+
+    def _new(self, width: int, terms: list[_Term]) -> _Scaled:
+        self.widths.append(width)
+        self.terms.append(terms)
+        return _Scaled(len(self.terms) - 1)
+
+    def program(self, result: _Scaled) -> Program:
+        uses = Counter([result.value])
+        for value in reversed(range(len(self.terms))):
+            if uses[value]:
+                uses.update(x.value for x, _ in self.terms[value])
+        for value, terms in enumerate(self.terms):
+            if uses[value]:
+                terms[:] = [self._fused(term, uses) for term in terms]
+
+        steps, home = [], {INPUT: INPUT}
+        for value in [value for value in range(1, len(self.terms)) if uses[value]]:
+            terms, home[value] = self.terms[value], value
+            for place, (x, matrix) in enumerate(terms):
+                if matrix is None and x.diagonal is None and x.number == uses[x.value] == 1:
+                    home[value] = home[x.value]  # nothing else needs x, so add to it in place
+                    del terms[place]
+                    break
+            for x, matrix in terms:
+                uses[x.value] -= 1
+                last_use = not uses[x.value]
+                steps.append(Step(home[x.value], home[value], self._scale(x), matrix, last_use))
+        return Program(self.widths[INPUT], steps, home[result.value], self._scale(result))
+
+    def _fused(self, term: _Term, uses: Counter[int]) -> _Term:
+        """Let a hop that only a sum needs add straight into that sum."""
+        x, matrix = term
+        inner = self.terms[x.value]
+        if matrix is not None or x.diagonal is not None or uses[x.value] > 1 or len(inner) != 1:
+            return term
+        uses[x.value] = 0
+        return replace(inner[0][0], number=x.number), inner[0][1]
+
+    def _scale(self, x: _Scaled) -> Tensor:
+        if x.diagonal is None:
+            size = (self.widths[x.value],)
+            return torch.full(size, x.number, dtype=torch.float32, device=self.device)
+        return (x.diagonal * x.number).float()

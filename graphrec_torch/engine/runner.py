@@ -1,0 +1,39 @@
+"""What the engine asks of each way to run a block."""
+
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from graphrec_torch.kernels.rows import Rows
+
+
+class Footprint(NamedTuple):
+    """The bytes that a runner works in, and the most users that it gains from in one block."""
+
+    fixed: int
+    per_thread: int
+    per_user: int
+    block_size: int
+
+
+class Ranker(Protocol):
+    def top_k(
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+    ) -> tuple[Tensor, Tensor]:
+        """Items and scores, `[user, k]`, best first. Unused places hold item -1 and score 0."""
+
+
+class Runner(Ranker, Protocol):
+    name: str
+    lanes: int
+
+    def footprint(self) -> Footprint: ...
+
+    def scores(self, profiles: Rows, threads: int) -> Tensor:
+        """Dense scores, `[user, item]`."""
+
+    def from_item_side(self, block_size: int, threads: int) -> Ranker:
+        """Build the operator as a dense matrix, and rank through that."""
+
+    def release(self) -> None:
+        """Give back the memory that only a long job needs."""
