@@ -1,0 +1,25 @@
+"""One file a method. Each is a frozen set of parameters and a formula over the operators."""
+
+from graphrec_torch.algorithms.adsorption import Adsorption
+from graphrec_torch.algorithms.base import Algorithm
+from graphrec_torch.algorithms.blend import Blend
+from graphrec_torch.algorithms.coview import CoView
+from graphrec_torch.algorithms.diffusion import Diffusion
+from graphrec_torch.algorithms.hybrid import Hybrid
+from graphrec_torch.algorithms.popular import Popular
+from graphrec_torch.algorithms.rp3beta import RP3Beta
+from graphrec_torch.algorithms.tripartite import Tripartite
+from graphrec_torch.algorithms.user_cf import UserCF
+
+__all__ = [
+    "Adsorption",
+    "Algorithm",
+    "Blend",
+    "CoView",
+    "Diffusion",
+    "Hybrid",
+    "Popular",
+    "RP3Beta",
+    "Tripartite",
+    "UserCF",
+]

@@ -1,0 +1,71 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+from graphrec_torch.algorithms.base import Algorithm
+from graphrec_torch.algorithms.hops import Hops
+from graphrec_torch.algorithms.profile import Part, stretch
+from graphrec_torch.errors import InputError, check_number
+from graphrec_torch.operators import Operator, Sum
+
+
+@dataclass(frozen=True)
+class Blend(Algorithm):
+    """A weighted sum of algorithms, each on its own profile scaled to sum to 1.
+
+    The blend's profile is its members' side by side, so all are ranked in one pass. A member may
+    be given by its name or its configuration. Without `weights`, all weigh the same.
+    """
+
+    name = "blend"
+
+    members: Sequence[Any] = ("diffusion", "tripartite")
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.members, str | Mapping) or not isinstance(self.members, Sequence):
+            raise InputError(f"members must be a list of algorithms, not {self.members!r}.")
+        members = tuple(Algorithm.from_config(member) for member in self.members)
+        weights = [1 / len(members) for _ in members] if self.weights is None else self.weights
+        if not members or not isinstance(weights, Sequence) or len(weights) != len(members):
+            raise InputError(
+                f"A blend needs members, and a weight for each: {len(members)} members do not "
+                f"match weights={weights}."
+            )
+        for weight in weights:
+            check_number("Each of weights", weight, 0, 1e12)
+        object.__setattr__(self, "members", members)
+        object.__setattr__(self, "weights", tuple(map(float, weights)))
+
+    @property
+    def needs_queries(self) -> bool:
+        return any(member.needs_queries for member in self.members)
+
+    def formula(self, hops: Hops) -> Operator:
+        operators = [member.formula(hops) for member in self.members]
+        *firsts, total = accumulate((operator.shape[0] for operator in operators), initial=0)
+        return self._weighted(
+            [
+                stretch(first, operator.shape[0], total, hops.like) @ operator
+                for first, operator in zip(firsts, operators, strict=True)
+            ]
+        )
+
+    def profile(self, hops: Hops) -> list[Part]:
+        parts: list[Part] = []
+        for member in self.members:
+            own = member.profile(hops)
+            # A profile of several parts belongs to a blend, or to a mean that needs no scaling.
+            parts += [replace(own[0], normalized=True)] if len(own) == 1 else own
+        return parts
+
+    def similarity(self, hops: Hops) -> Operator:
+        return self._weighted([member.similarity(hops) for member in self.members])
+
+    def config(self) -> dict[str, Any]:
+        members = [member.config() for member in self.members]
+        return {"name": self.name, "members": members, "weights": list(self.weights or ())}
+
+    def _weighted(self, operators: list[Operator]) -> Operator:
+        return Sum(*(w * op for w, op in zip(self.weights or (), operators, strict=True)))

@@ -1,0 +1,88 @@
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from graphrec_torch.algorithms.base import Algorithm
+from graphrec_torch.algorithms.hops import Hops
+from graphrec_torch.engine import Engine
+from graphrec_torch.engine.memory import format_size
+from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Operator, Polynomial, Sparse
+
+EXPONENTS = {"count": 0.0, "cosine": -0.5, "product": -1.0}
+PAIR_BYTES = 64  # a related pair, while its matrix is being built
+
+
+@dataclass(frozen=True)
+class CoView(Algorithm):
+    """Items that the same users clicked, after Davidson et al., RecSys 2010.
+
+    c(i, j) counts the users of both items. Their relatedness S is c(i, j) itself ("count"), or that
+    over c(i) c(j) ("product") or over its root ("cosine"). Each item keeps its `top_n` most related
+    others among those with a count of at least `min_count`. Each further hop follows S with its
+    rows scaled to sum to `decay`, and the hops are added up.
+    """
+
+    name = "coview"
+
+    relatedness: str = "count"
+    min_count: int = 1
+    top_n: int | None = None
+    hops: int = 1
+    decay: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_choice("relatedness", self.relatedness, EXPONENTS)
+        check_whole("min_count", self.min_count, 1)
+        if self.top_n is not None:
+            check_whole("top_n", self.top_n, 1)
+        check_whole("hops", self.hops, 1, 10)
+        check_number("decay", self.decay, 0, 1)
+
+    def formula(self, hops: Hops) -> Operator:
+        clicks = hops.user_item.pattern()
+        weight = clicks.T.degree(EXPONENTS[self.relatedness])
+        counts = clicks.T @ clicks
+        related: Operator
+        if self.top_n is None and self.min_count == 1 and self.hops == 1:
+            related = weight @ (counts - clicks.T.degree()) @ weight
+        else:
+            if self.min_count > 1:
+                counts = counts @ AtLeast(self.min_count, counts)
+            related = weight @ self._best(counts @ weight, hops)
+        return related @ Polynomial(self.decay * related.normalized(), [1] * self.hops)
+
+    def _best(self, related: Operator, hops: Hops) -> Sparse:
+        """Each item's best others, as a sparse matrix."""
+        items, found, pairs = related.shape[0], [], 0
+        each = Rows.one_hot(torch.arange(items, device=related.device), items)
+        engine = Engine(related, hops.user_item.counts(incoming=True), hops.settings)
+        for first, others, scores in engine.top_k(each, self.top_n or max(items, 1), each):
+            rows, ranks = (others >= 0).nonzero().T
+            found.append((rows + first, others[rows, ranks].long(), scores[rows, ranks]))
+            pairs += len(rows)
+            if pairs * PAIR_BYTES > engine.budget:
+                needed = pairs * PAIR_BYTES * items / (first + len(others))
+                raise InputError(
+                    f"The related items would need about {format_size(needed)}, and the budget is "
+                    f"{format_size(engine.budget)}. Set a top_n, or a smaller one."
+                )
+        rows, columns, values = map(torch.cat, zip(*found, strict=True))
+        order = (rows * items + columns).argsort()
+        best = Rows.from_sorted(rows, columns[order], values[order].to(related.dtype), items, items)
+        return Sparse.from_rows(best, related.anchor)
+
+
+class AtLeast(Operator):
+    """Sets the outputs of `after` that are below a minimum to zero."""
+
+    linear = False
+
+    def __init__(self, minimum: int, after: Operator):
+        super().__init__(after.shape[1], after.shape[1], after.anchor)
+        self.minimum = minimum
+
+    def walk(self, x: Any, arithmetic: Any) -> Any:
+        return x * (x >= self.minimum)

@@ -1,0 +1,30 @@
+from dataclasses import dataclass
+
+import torch
+
+from graphrec_torch.algorithms.base import Algorithm
+from graphrec_torch.algorithms.hops import Hops
+from graphrec_torch.algorithms.profile import Part
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Operator, Sparse
+
+
+@dataclass(frozen=True)
+class Popular(Algorithm):
+    """Each item's degree, the same for everybody: the global ranking of Zhou 2009.
+
+    The profile is a single 1, so the operator maps `(..., 1)` to `(..., items)`.
+    """
+
+    name = "popular"
+
+    def formula(self, hops: Hops) -> Operator:
+        clicks = hops.user_item
+        constant = torch.zeros(clicks.shape[1], device=clicks.device)
+        return Sparse.from_rows(Rows.one_hot(constant, 1), hops.like).T @ clicks.T.degree()
+
+    def profile(self, hops: Hops) -> list[Part]:
+        return [Part("constant")]
+
+    def similarity(self, hops: Hops) -> Operator:
+        raise self.meaningless("similar_items", "ignores the history")

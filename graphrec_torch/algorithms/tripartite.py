@@ -1,0 +1,72 @@
+from dataclasses import dataclass
+
+import torch
+
+from graphrec_torch.algorithms.base import Algorithm
+from graphrec_torch.algorithms.hops import Hops
+from graphrec_torch.algorithms.profile import Part
+from graphrec_torch.errors import check_number, check_whole
+from graphrec_torch.operators import Diagonal, Identity, Operator
+
+
+@dataclass(frozen=True)
+class Tripartite(Algorithm):
+    """Propagation over users, queries and items. From V = I, `iterations` times:
+
+        Q = norm(E_QV V),   U = norm(E_UQ Q),   V = (1 - alpha) norm(E_VU U) + alpha I
+
+    The scores are U. The operator is the last Q, and a profile is the user's queries that lead to
+    an item, scaled to sum to 1. V is never built: it stays a formula.
+
+    Chen, Wang, Huang and Mei, Personalized Video Recommendation Through Tripartite Graph
+    Propagation, ACM Multimedia 2012.
+    """
+
+    name = "tripartite"
+    differentiable = ("alpha",)
+
+    iterations: int = 2
+    alpha: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_whole("iterations", self.iterations, 1, 30)
+        check_number("alpha", self.alpha, 0, 1)
+
+    @property
+    def needs_queries(self) -> bool:
+        return True
+
+    def formula(self, hops: Hops) -> Operator:
+        return self._propagate(hops)[0]
+
+    def profile(self, hops: Hops) -> list[Part]:
+        return [Part("queries", live=self._propagate(hops)[1].values, normalized=True)]
+
+    def similarity(self, hops: Hops) -> Operator:
+        return self._propagate(hops)[2]
+
+    def _propagate(self, hops: Hops) -> tuple[Operator, Diagonal, Operator]:
+        """The last Q, the queries whose row of it is not zero, and the last V."""
+        if self in hops.memo:
+            return hops.memo[self]
+        e_qv, e_uq, e_vu = hops.query_item, hops.user_query, hops.user_item.T
+        one = Identity(e_vu.shape[0], hops.like)
+        # A row of Q or U sums to 1 or 0, so a diagonal with the same row sums stands in for each
+        # matrix when the next is normalised. Plain degrees would count the dead ends too.
+        v: Operator = one
+        v_sums: Operator = one
+        for _ in range(self.iterations):
+            q = (e_qv @ v_sums).degree(-1) @ e_qv @ v
+            q_sums = _live(e_qv @ (v_sums if self.alpha == 0 else one))
+            u = (e_uq @ q_sums).degree(-1) @ e_uq @ q
+            u_sums = _live(e_uq @ q_sums)
+            v = (1 - self.alpha) * ((e_vu @ u_sums).degree(-1) @ e_vu @ u) + self.alpha * one
+            v_sums = (1 - self.alpha) * _live(e_vu @ u_sums) + self.alpha * one
+        return hops.memo.setdefault(self, (q, q_sums, v))
+
+
+@torch.no_grad()
+def _live(operator: Operator) -> Diagonal:
+    """1 for each row that is not zero."""
+    sums = operator @ operator.anchor.new_ones(operator.shape[1])
+    return Diagonal((sums > 0).to(sums.dtype))

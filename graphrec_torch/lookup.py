@@ -1,0 +1,115 @@
+"""Where a caller's ids become positions."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from graphrec_torch.data.graph import Graph
+from graphrec_torch.data.log import as_log
+from graphrec_torch.data.vocabulary import as_ids, as_sequence
+from graphrec_torch.errors import InputError, UnknownIdError, check_choice, check_number
+from graphrec_torch.kernels.rows import Rows
+
+_NOUNS = {"users": "user", "items": "item", "queries": "query"}
+
+
+def locate(graph: Graph, layer: str, ids: Any, unknown: str) -> Tensor:
+    """Each id's position, or -1 for an unknown one where `unknown` allows that."""
+    check_choice("unknown", unknown, ("error", "skip", "popular"))
+    ids = as_sequence(ids)
+    positions = graph.find(layer, ids)
+    if unknown == "error" and len(missing := np.flatnonzero(positions < 0)):
+        others = f" (nor {len(missing) - 1:,} more)" if len(missing) > 1 else ""
+        ways = "unknown=skip or unknown=popular" if layer == "users" else "unknown=skip"
+        raise UnknownIdError(
+            f"The log has no {_NOUNS[layer]} {as_ids(ids)[missing[0]].as_py()!r}{others}. "
+            f"To go on regardless, pass {ways}."
+        )
+    return torch.from_numpy(positions).to(graph.device)
+
+
+def owners(graph: Graph, layer: str, ids: Any, unknown: str) -> tuple[Tensor | None, pa.Array]:
+    """The positions to make lists for, None standing for all, and their ids."""
+    known = graph.ids(layer)
+    if ids is None:
+        check_choice("unknown", unknown, ("error", "skip", "popular"))
+        return None, known
+    ids = as_sequence(ids)
+    positions = locate(graph, layer, ids, unknown)
+    if unknown == "skip":
+        positions = positions[positions >= 0]
+    elif unknown == "popular" and bool((positions < 0).any()):
+        asked = as_ids(ids)
+        if asked.null_count:
+            raise InputError(f"The {layer} asked for include a missing value. Remove it.")
+        return positions, asked.cast(known.type) if pa.types.is_large_string(known.type) else asked
+    return positions, known.take(positions.cpu().numpy())
+
+
+def allow_list(graph: Graph, items: Any, unknown: str) -> Tensor | None:
+    if items is None:
+        return None
+    positions = locate(graph, "items", items, unknown)
+    allowed = torch.zeros(len(graph.items), dtype=torch.bool, device=graph.device)
+    allowed[positions[positions >= 0]] = True
+    return allowed
+
+
+def exclusions(
+    graph: Graph, exclude: Any, asked: pa.Array | None, seen: Rows, allowed: Tensor | None
+) -> tuple[Rows, Tensor | None]:
+    """Add `exclude` to what is barred already. Excluding an unknown id needs no remedy.
+
+    It is a list of items barred for all, a mapping from users to items, or a table of pairs.
+    """
+    if exclude is None:
+        return seen, allowed
+    if not isinstance(exclude, Mapping | pd.DataFrame):
+        barred = allow_list(graph, exclude, "skip")
+        assert barred is not None
+        return seen, ~barred if allowed is None else allowed & ~barred
+    if asked is None:
+        raise InputError("exclude must be a list of items here, as there is no user to match.")
+    if isinstance(exclude, Mapping):
+        pairs = [(user, item) for user, items in exclude.items() for item in as_sequence(items)]
+        users, items = [user for user, _ in pairs], [item for _, item in pairs]
+    else:
+        table = as_log(exclude, query=False, timestamp=False) if len(exclude) else None
+        users, items = ([], []) if table is None else (table["user_id"], table["item_id"])
+    # Matched by id, not by position, because unknown users have exclusions too.
+    distinct = asked.cast(pa.large_string()).dictionary_encode()
+    rows = pc.index_in(as_ids(users).cast(pa.large_string()), distinct.dictionary)
+    rows, columns = rows.fill_null(-1).to_numpy(), graph.find("items", items)
+    known = (rows >= 0) & (columns >= 0)
+    pairs = torch.tensor(np.stack([rows, columns])[:, known], device=graph.device)
+    by_user = Rows.from_pairs(pairs[0], pairs[1], len(distinct.dictionary), seen.width)
+    places = torch.tensor(distinct.indices.to_numpy(), device=graph.device).long()
+    return seen | by_user.take(places), allowed
+
+
+def history(graph: Graph, layer: str, given: Any) -> Rows:
+    """One row from a list of ids, each of weight 1, or from a mapping of ids to weights."""
+    weighted = isinstance(given, Mapping)
+    ids = [] if given is None else list(given) if weighted else as_sequence(given)
+    positions = graph.find(layer, ids)
+    if unknown := int((positions < 0).sum()):
+        first = as_ids(ids)[int(positions.argmin())].as_py()
+        noun = _NOUNS[layer] if unknown == 1 else layer
+        warnings.warn(f"Skipped {unknown} unknown {noun}, such as {first!r}.", stacklevel=3)
+    columns, repeats = np.unique(positions[positions >= 0], return_inverse=True)
+    values = None
+    if weighted:
+        for key, weight in given.items():
+            check_number(f"The weight of {key!r}", weight, 0, 1e30)
+        weights = np.array(list(given.values()), np.float64)[positions >= 0]
+        values = torch.from_numpy(np.bincount(repeats, weights).astype(np.float32))
+    starts = torch.tensor([0, len(columns)], dtype=torch.int32)
+    row = Rows(starts, torch.from_numpy(columns).int(), values, len(graph.ids(layer)))
+    return row.to(graph.device)

@@ -1,0 +1,267 @@
+"""The public face of the package: ids in, DataFrames out."""
+
+import dataclasses
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from graphrec_torch import lookup, storage
+from graphrec_torch.algorithms import Algorithm, Diffusion
+from graphrec_torch.algorithms.hops import Hops
+from graphrec_torch.data.files import PathLike
+from graphrec_torch.data.graph import LAYERS, Graph
+from graphrec_torch.data.log import as_log
+from graphrec_torch.engine import Engine, Settings
+from graphrec_torch.engine.settings import choose_device
+from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.listing import Listing
+from graphrec_torch.model import Model
+
+
+@runtime_checkable
+class Chooser(Protocol):
+    """Picks an algorithm for the data, as `Auto` does. Its result has an `algorithm`."""
+
+    def resolve(self, data: pd.DataFrame | Graph, recommender: "Recommender") -> Any: ...
+
+
+class Recommender:
+    """Recommendations from a log, by any algorithm, on any device.
+
+    `weights` ("count" or a column's name) and `fold_queries` say how a log becomes a graph; see
+    `Graph.from_log`. Other keywords, such as `backend` and `memory`, are the engine's `Settings`.
+    """
+
+    def __init__(
+        self,
+        algorithm: Algorithm | Chooser | str = Diffusion(),  # noqa: B008  (it is frozen)
+        device: str | torch.device = "auto",
+        *,
+        weights: str | None = None,
+        fold_queries: bool = True,
+        **settings: Any,
+    ):
+        for key in settings:
+            check_choice("A setting", key, [field.name for field in dataclasses.fields(Settings)])
+        check_choice("fold_queries", fold_queries, (True, False))
+        self._asked = (
+            algorithm if isinstance(algorithm, Chooser) else Algorithm.from_config(algorithm)
+        )
+        self.device, self.settings = choose_device(device), Settings(**settings)
+        self.weights, self.fold_queries = weights, fold_queries
+        self.choice: Any = None  # what a chooser found, once fitted
+        self._model: Model | None = None
+
+    @property
+    def algorithm(self) -> Algorithm | Chooser:
+        """The algorithm in use. After a fit with `Auto`, the one that it chose."""
+        return self._model.algorithm if self._model else self._asked
+
+    @property
+    def model(self) -> Model:
+        """The fitted model, which speaks in the graph's positions."""
+        if self._model is None:
+            raise InputError("This Recommender has no data yet. Call fit(log) first.")
+        return self._model
+
+    @property
+    def graph(self) -> Graph:
+        return self.model.graph
+
+    def graph_of(self, data: Any) -> Graph:
+        """The graph that `fit` would use for a log, a graph or a users × items matrix."""
+        if isinstance(data, pd.DataFrame):
+            log = as_log(data, timestamp=False)
+            data = Graph.from_log(log, weights=self.weights, fold_queries=self.fold_queries)
+        return (data if isinstance(data, Graph) else Graph(data)).to(self.device)
+
+    def fit(self, data: Any) -> Self:
+        """Start anew from a log, a `Graph`, or a users × items matrix in any form that it takes."""
+        algorithm, choice, graph = self._asked, None, self.graph_of(data)
+        if not isinstance(algorithm, Algorithm):
+            choice = algorithm.resolve(data if isinstance(data, pd.DataFrame) else graph, self)
+            algorithm = choice.algorithm
+        self._model, self.choice = Model(algorithm, Hops(graph, settings=self.settings)), choice
+        return self
+
+    def partial_fit(self, log: pd.DataFrame) -> Self:
+        """Add rows, as if `fit` had been given them with the earlier ones."""
+        if self._model is None:
+            return self.fit(log)
+        if len(log):
+            graph = self.graph.extended(as_log(log, timestamp=False))
+            self._model = Model(self.model.algorithm, Hops(graph, settings=self.settings))
+        return self
+
+    def recommend(self, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """`user_id, item_id, score, rank` for the users in the order given, or for all.
+
+        The options are those of `recommendations`.
+        """
+        return self.recommendations(users, k, **options).to_frame()
+
+    def recommendations(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        items: Any = None,
+        exclude: Any = None,
+        exclude_seen: bool = True,
+        unknown: str = "error",
+        fill: str | None = None,
+    ) -> Listing:
+        """The lists that `recommend` returns, ready to be streamed or written block by block.
+
+        `items` is an allow-list. `exclude` bars a list of items for all, or pairs given as a table
+        or as a mapping from users to items. An unknown id is an error, unless `unknown` is "skip"
+        or "popular". `fill="popular"` pads short lists; padding has score 0 and `filled` true.
+        """
+        check_choice("exclude_seen", exclude_seen, (True, False))
+        model = self.model
+        positions, ids = lookup.owners(self.graph, "users", users, unknown)
+        allowed = lookup.allow_list(self.graph, items, unknown)
+        seen = model.seen(positions) if exclude_seen else self._nothing(len(ids))
+        excluded, allowed = lookup.exclusions(self.graph, exclude, ids, seen, allowed)
+        profiles, owners = model.profiles(positions), ("user_id", ids)
+        listing = self._listing(model.engine, profiles, k, excluded, allowed, owners, fill=fill)
+        if unknown == "popular" and not fill and positions is not None:
+            listing.filler, listing.fillable = model.popular, positions < 0
+        return listing
+
+    def recommend_for(
+        self,
+        items: Any = None,
+        queries: Any = None,
+        k: int = 10,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
+        exclude_seen: bool = True,
+        unknown: str = "error",
+        fill: str | None = None,
+    ) -> pd.DataFrame:
+        """`item_id, score, rank` for a visitor, whose history is lists or {id: weight} mappings.
+
+        Unknown ids in the history are skipped, with a warning. The items given count as seen.
+        """
+        graph, model = self.graph, self.model
+        clicked = lookup.history(graph, "items", items)
+        searched = lookup.history(
+            graph, "queries", queries if model.algorithm.needs_queries else None
+        )
+        seen = clicked if exclude_seen else self._nothing(1)
+        barred = lookup.exclusions(
+            graph, exclude, None, seen, lookup.allow_list(graph, allowed, unknown)
+        )
+        profile = model.visitor(clicked, searched)
+        return self._listing(model.engine, profile, k, *barred, None, fill=fill).to_frame()
+
+    def similar_items(self, items: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """`source_item_id, item_id, score, rank`: the items most like each one given, or all."""
+        return self.similarities(items, k, **options).to_frame()
+
+    def similarities(
+        self, items: Any = None, k: int = 10, *, allowed: Any = None, unknown: str = "error"
+    ) -> Listing:
+        """The lists that `similar_items` returns, ready to be streamed or written."""
+        check_choice("unknown", unknown, ("error", "skip"))
+        engine, count = self.model.similar, len(self.graph.ids("items"))
+        positions, ids = lookup.owners(self.graph, "items", items, unknown)
+        if positions is None:
+            positions = torch.arange(count, device=self.device)
+        each, mask = Rows.one_hot(positions, count), lookup.allow_list(self.graph, allowed, unknown)
+        return self._listing(engine, each, k, each, mask, ("source_item_id", ids))
+
+    def suggest_queries(self, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """`user_id, query, score, rank`: queries that the users have not tried yet."""
+        return self.suggestions(users, k, **options).to_frame()
+
+    def suggestions(self, users: Any = None, k: int = 10, *, unknown: str = "error") -> Listing:
+        """The lists that `suggest_queries` returns, ready to be streamed or written."""
+        check_choice("unknown", unknown, ("error", "skip"))
+        model, engine = self.model, self.model.suggesting
+        positions, ids = lookup.owners(self.graph, "users", users, unknown)
+        profiles, own = model.profiles(positions), model.history("queries", positions)
+        return self._listing(engine, profiles, k, own, None, ("user_id", ids), "queries")
+
+    def score(self, users: Any, items: Any, *, unknown: str = "error") -> pd.DataFrame:
+        """`user_id, item_id, score` for each pair, seen or not, with the score's own sign."""
+        check_choice("unknown", unknown, ("error", "skip"))
+        rows = lookup.locate(self.graph, "users", users, unknown)
+        columns = lookup.locate(self.graph, "items", items, unknown)
+        if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
+            raise InputError(f"{len(rows)} users and {len(columns)} items do not make pairs.")
+        rows, columns = torch.broadcast_tensors(rows, columns)
+        known = (rows >= 0) & (columns >= 0)
+        rows, columns = rows[known], columns[known]
+        table = {
+            "user_id": self.graph.ids("users").take(rows.cpu().numpy()),
+            "item_id": self.graph.ids("items").take(columns.cpu().numpy()),
+            "score": self.model.pair_scores(rows, columns).cpu().numpy(),
+        }
+        return pa.table(table).to_pandas()
+
+    def explain(self, user: Any, item: Any) -> pd.DataFrame:
+        """The past items or queries behind a score, the largest first. Contributions sum to it.
+
+        The columns are `item_id` or `query`, then `contribution`. A blend can have both, and a
+        row with neither for its popular part.
+        """
+        position = lookup.locate(self.graph, "users", [user], "error")
+        target = int(lookup.locate(self.graph, "items", [item], "error"))
+        tables = []
+        for layer, (nodes, amounts) in self.model.contributions(position, target).items():
+            ids = {LAYERS[layer]: self.graph.ids(layer).take(nodes)} if layer in LAYERS else {}
+            tables.append(pa.table(ids | {"contribution": amounts}))
+        table = pa.concat_tables(tables, promote_options="default")
+        table = table.select(sorted(table.column_names, key="contribution".__eq__))
+        order = np.argsort(-table["contribution"].to_numpy(), kind="stable")
+        exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # beside missing ids
+        return table.take(order).to_pandas(types_mapper=exact.get if len(tables) > 1 else None)
+
+    def save(self, path: PathLike) -> None:
+        """Write the ids, the graph and the settings to one file, atomically."""
+        settings = {key: value for key, value in vars(self.settings).items() if key != "cluster"}
+        config = {"algorithm": self.model.algorithm.config(), "settings": settings}
+        storage.save(path, self.graph, config)
+
+    @classmethod
+    def load(cls, path: PathLike, device: str | torch.device = "auto", **settings: Any) -> Self:
+        """Open a saved model on any device. `settings` replace those that it was saved with."""
+        graph, config = storage.load(path)
+        settings = config["settings"] | settings
+        reading: dict[str, Any] = {"weights": graph.weights, "fold_queries": graph.fold_queries}
+        return cls(config["algorithm"], device, **reading, **settings).fit(graph)
+
+    def __repr__(self) -> str:
+        state = self.graph if self._model else f"not fitted, device={self.device}"
+        return f"Recommender({self.algorithm}, {state})"
+
+    def _nothing(self, count: int) -> Rows:
+        return Rows.empty(count, len(self.graph.ids("items")), self.device)
+
+    def _listing(
+        self,
+        engine: Engine,
+        profiles: Rows,
+        k: int,
+        excluded: Rows,
+        allowed: Tensor | None,
+        owners: tuple[str, pa.Array] | None,
+        layer: str = "items",
+        fill: str | None = None,
+    ) -> Listing:
+        check_choice("fill", fill, (None, "popular"))
+        model = self.model
+
+        def describe() -> dict[str, Any]:
+            return {"data": model.graph.fingerprint()[:16], "algo": model.algorithm.config()}
+
+        listed, filler = (LAYERS[layer], self.graph.ids(layer)), model.popular if fill else None
+        return Listing(engine, profiles, k, excluded, allowed, owners, listed, describe, filler)

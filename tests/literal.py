@@ -1,0 +1,117 @@
+"""The methods as their papers print them: dense, float64, and sharing no code with the package."""
+
+import numpy as np
+
+
+def dense(graph, name="user_item"):
+    return getattr(graph, name).detach().cpu().to_dense().double().numpy()
+
+
+def power(degrees, exponent):
+    return np.diag([degree**exponent if degree else 0.0 for degree in degrees])
+
+
+def norm(matrix):
+    return power(matrix.sum(1), -1) @ matrix
+
+
+def algorithm_1(graph, iterations, alpha):
+    """U and V of Chen et al."""
+    e_uq, e_qv, e_vu = dense(graph, "user_query"), dense(graph, "query_item"), dense(graph).T
+    v = identity = np.eye(len(e_vu))
+    for _ in range(iterations):
+        q = norm(e_qv @ v)
+        u = norm(e_uq @ q)
+        v = (1 - alpha) * norm(e_vu @ u) + alpha * identity
+    return u, v
+
+
+def zhou_w(a):
+    """Equation 1, for an items × users matrix."""
+    w = np.zeros((len(a), len(a)))
+    for user in np.flatnonzero(a.sum(0)):
+        for j in np.flatnonzero(a[:, user]):
+            w[:, j] += a[:, user] * a[j, user] / a[:, user].sum() / a[j].sum()
+    return w
+
+
+def diffusion(r, beta, a):
+    w = zhou_w(r.T)
+    return ((w + a * w @ w) @ power(r.sum(0), beta)).T
+
+
+def kernel(r, target, user, source):
+    items, users = r.sum(0), r.sum(1)
+    return power(items, -source) @ r.T @ power(users, -user) @ r @ power(items, -target)
+
+
+def user_cf(r, histories, leave_out_self):
+    scores = np.zeros(histories.shape)
+    for u, history in enumerate(histories):
+        others = [v for v in range(len(r)) if history @ r[v] and not (leave_out_self and v == u)]
+        s = np.array([history @ r[v] / min(history.sum(), r[v].sum()) for v in others])
+        if others:
+            scores[u] = s @ r[others] / s.sum()
+    return scores
+
+
+def adsorption(r, inject, rounds):
+    """Each item's labels."""
+    labels = inject * np.eye(r.shape[1])
+    for _ in range(rounds):
+        labels = inject * np.eye(r.shape[1]) + (1 - inject) * norm(r.T) @ (norm(r) @ labels)
+    return labels
+
+
+def coview(r, relatedness, min_count, top_n, hops, decay):
+    r = (r > 0).astype(float)
+    counts, degrees = r.T @ r, r.sum(0)
+    related = np.zeros_like(counts)
+    for i in range(len(counts)):
+        both = degrees[i] * degrees
+        f = {"count": np.ones_like(both), "cosine": both**0.5, "product": both}[relatedness]
+        others = [j for j in range(len(counts)) if j != i and counts[i, j] >= min_count]
+        for j in sorted(others, key=lambda j: (-counts[i, j] / f[j], -degrees[j], j))[:top_n]:
+            related[i, j] = counts[i, j] / f[j]
+    return sum(related @ np.linalg.matrix_power(decay * norm(related), n) for n in range(hops))
+
+
+def item_matrix(algorithm, graph):
+    """Row i holds the items like item i."""
+    r, p = dense(graph), algorithm
+    match algorithm.name:
+        case "diffusion":
+            return diffusion(r, p.beta, p.a)
+        case "tripartite":
+            return algorithm_1(graph, p.iterations, p.alpha)[1]
+        case "hybrid":
+            return kernel(r, 1 - p.lam, 1, p.lam)
+        case "rp3beta":
+            return kernel(r, p.beta, p.alpha, p.alpha)
+        case "adsorption":
+            return adsorption(r, p.inject, p.rounds)
+        case "coview":
+            return coview(r, p.relatedness, p.min_count, p.top_n, p.hops, p.decay)
+        case "user_cf":
+            return user_cf(r, np.eye(r.shape[1]), leave_out_self=False)
+        case "blend":
+            pairs = zip(p.weights, p.members, strict=True)
+            return sum(weight * item_matrix(member, graph) for weight, member in pairs)
+    raise NotImplementedError(algorithm.name)
+
+
+def scores(algorithm, graph, scaled=False):
+    """Every user's scores; `scaled` makes each profile sum to 1 first."""
+    r = dense(graph)
+    match algorithm.name:
+        case "tripartite":
+            return algorithm_1(graph, algorithm.iterations, algorithm.alpha)[0]
+        case "popular":
+            return np.tile(r.sum(0), (len(r), 1))
+        case "user_cf":
+            return user_cf(r, r, leave_out_self=True)
+        case "blend":
+            pairs = zip(algorithm.weights, algorithm.members, strict=True)
+            return sum(weight * scores(member, graph, scaled=True) for weight, member in pairs)
+    histories = norm(r) if scaled or algorithm.name == "adsorption" else r
+    return histories @ item_matrix(algorithm, graph)
