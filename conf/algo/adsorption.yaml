@@ -1,0 +1,3 @@
+name: adsorption
+inject: 0.5
+rounds: 3

@@ -1,0 +1,3 @@
+name: blend
+members: [diffusion, tripartite]
+weights: null

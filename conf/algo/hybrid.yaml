@@ -1,0 +1,2 @@
+name: hybrid
+lam: 0.5

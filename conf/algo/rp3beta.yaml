@@ -1,0 +1,3 @@
+name: rp3beta
+alpha: 1.0
+beta: 0.3

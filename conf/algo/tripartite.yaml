@@ -1,0 +1,3 @@
+name: tripartite
+iterations: 2
+alpha: 0.5

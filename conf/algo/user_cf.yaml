@@ -1,0 +1,1 @@
+name: user_cf

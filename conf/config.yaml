@@ -1,0 +1,46 @@
+# The keys that every task shares. A task adds its own in task/NAME.yaml.
+defaults:
+  - _self_
+  - algo: diffusion
+  - data: example
+  - cluster: none
+  - task: recommend
+  - optional experiment: null
+
+k: 10
+output: null
+seed: 0
+
+device: auto
+backend: auto
+memory: null
+block_size: null
+threads: null
+side: auto
+plan: false
+
+# How any log is read. A null is found from the file, or left to the named data set.
+data:
+  name: null
+  path: null
+  test_path: null
+  titles: null
+  user: null
+  item: null
+  query: null
+  timestamp: null
+  rating: null
+  weight: null
+  min_rating: null
+  format: null
+  separator: null
+  header: null
+  encoding: null
+  time_format: null
+  decimal: null
+  fold_queries: true
+
+cluster:
+  local: false
+  address: null
+  workers: null

@@ -1,0 +1,1 @@
+name: ml-1m-split
