@@ -1,0 +1,194 @@
+"""Ways to cut a log into training and test rows.
+
+A row goes to one side whole, so a held-out click takes its query edges with it. Each split's
+`validation()` is the split that cuts the training rows in the same manner. It depends on the
+settings alone, so that nothing about the test rows can reach a search for parameters.
+"""
+
+from dataclasses import dataclass, field, replace
+from datetime import date as Date
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from graphrec_torch.data.cells import CellError
+from graphrec_torch.data.log import as_log
+from graphrec_torch.data.times import parse_times
+from graphrec_torch.data.vocabulary import Vocabulary
+from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
+
+Parts = tuple[pd.DataFrame, pd.DataFrame]
+LATEST_SHARE = 0.2  # of the training rows, that validate a split at a fixed time
+
+
+class Split(Protocol):
+    def __call__(self, log: pd.DataFrame) -> Parts:
+        """The training rows and the test rows."""
+
+    def validation(self) -> "Split":
+        """The split that cuts a validation part out of the training rows."""
+
+
+@dataclass(frozen=True)
+class RandomSplit:
+    """Holds out a share of the distinct user-item pairs, overall or of each user's.
+
+    All rows of a pair go to one side, and the order of the rows does not matter. With `per_user`,
+    each user keeps at least one pair.
+    """
+
+    share: float = 0.1
+    seed: int = 0
+    per_user: bool = False
+
+    def __post_init__(self) -> None:
+        _check_share(self.share)
+        check_whole("seed", self.seed, 0)
+        check_choice("split.per_user", self.per_user, (True, False))
+
+    def __call__(self, log: pd.DataFrame) -> Parts:
+        log = as_log(log, timestamp=False)
+        users, items = codes(log["user_id"]), codes(log["item_id"])
+        width = items.max(initial=0) + 2  # the last column stands for no item
+        pairs, pair_of_row = np.unique(users * width + items % width, return_inverse=True)
+        clicked = np.flatnonzero(np.bincount(pair_of_row[is_click(log, items)]))
+        rng = np.random.default_rng(self.seed)
+        groups = pairs[clicked] // width if self.per_user else np.zeros_like(clicked)
+        shuffled = rng.permutation(len(clicked))
+        shuffled = shuffled[np.argsort(groups[shuffled], kind="stable")]
+        sizes = np.bincount(groups)
+        # Rounding at random gives users with few pairs their fair chance of a test pair.
+        quota = np.floor(sizes * self.share + (rng.random(len(sizes)) if self.per_user else 0.5))
+        place = np.arange(len(clicked)) - (sizes.cumsum() - sizes)[groups]
+        held = np.zeros(len(pairs), bool)
+        held[clicked[shuffled]] = place < np.minimum(quota, sizes - 1)[groups]
+        return _cut(log, held[pair_of_row], self, "Use a larger log or a larger split.share.")
+
+    def validation(self) -> "RandomSplit":
+        return self
+
+    def repeated(self, count: int) -> list["RandomSplit"]:
+        return [replace(self, seed=self.seed + number) for number in range(count)]
+
+    def __str__(self) -> str:
+        whose = "each user's" if self.per_user else "the"
+        return f"a random {self.share * 100:g}% of {whose} pairs, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class TimeSplit:
+    """Tests on the rows from a `date` on, after the first `days`, or on the latest `share`.
+
+    Days are calendar days in UTC. Rows with the same time are always on the same side.
+    """
+
+    date: str | Date | int | None = None
+    days: float | None = None
+    share: float | None = None
+
+    def __post_init__(self) -> None:
+        if [self.date, self.days, self.share].count(None) != 2:
+            raise InputError(
+                "A split by time needs exactly one of split.date, split.days and split.share."
+            )
+        if self.date is not None:
+            self._moment()
+        if self.days is not None:
+            check_number("split.days", self.days, 0, 100_000)
+        if self.share is not None:
+            _check_share(self.share)
+
+    def __call__(self, log: pd.DataFrame) -> Parts:
+        log = as_log(log, timestamp=True)
+        times = log["timestamp"]
+        if self.share is not None:
+            cut = times.quantile(1 - self.share, interpolation="higher")
+            cut = times[times > cut].min() if cut == times.min() else cut
+        elif self.days is not None:
+            cut = times.dt.floor("D").min() + pd.Timedelta(days=self.days)
+        else:
+            cut = self._moment()
+        span = f"The log's times run from {times.min()} to {times.max()}; cut between them."
+        return _cut(log, (times >= cut).to_numpy(), self, span)
+
+    def validation(self) -> "TimeSplit":
+        return TimeSplit(share=self.share or LATEST_SHARE)
+
+    def _moment(self) -> pd.Timestamp:
+        try:
+            moment = parse_times(pd.Series([str(self.date)])).iloc[0]
+        except CellError:
+            moment = pd.NaT
+        if pd.isna(moment):
+            raise InputError(f"split.date must be a date such as 2010-01-31, not {self.date!r}.")
+        return moment
+
+    def __str__(self) -> str:
+        if self.share is not None:
+            return f"the latest {self.share * 100:g}% of the rows"
+        if self.days is not None:
+            return f"the rows after the first {self.days:g} days"
+        return f"the rows from {self.date} on"
+
+
+@dataclass(frozen=True)
+class LeaveLastOut:
+    """Tests on each user's last click, with all their rows from that time on.
+
+    A user who has no earlier click stays in training.
+    """
+
+    def __call__(self, log: pd.DataFrame) -> Parts:
+        log = as_log(log, timestamp=True)
+        times = log["timestamp"]
+        clicks = times.where(is_click(log, codes(log["item_id"]))).groupby(codes(log["user_id"]))
+        first, last = clicks.transform("min"), clicks.transform("max")
+        held = (times.array >= last.array) & (first.array < last.array)
+        return _cut(log, held, self, "It needs users with clicks at two different times.")
+
+    def validation(self) -> "LeaveLastOut":
+        return self
+
+    def __str__(self) -> str:
+        return "each user's last click"
+
+
+@dataclass(frozen=True, eq=False)
+class GivenTest:
+    """Trains on the whole log, and tests on another."""
+
+    test: pd.DataFrame = field(repr=False)
+
+    def __call__(self, log: pd.DataFrame) -> Parts:
+        return log, self.test
+
+    def validation(self) -> RandomSplit:
+        return RandomSplit()
+
+    def __str__(self) -> str:
+        return "the given test rows"
+
+
+def codes(ids: pd.Series) -> np.ndarray:
+    """Each id's place in sorted order, or -1 where it is missing."""
+    return Vocabulary.encode(ids)[1].astype(np.int64)
+
+
+def is_click(log: pd.DataFrame, items: np.ndarray) -> np.ndarray:
+    """Which rows have an item that was not rated too low. `items` is -1 where there is none."""
+    liked = log["liked"].astype("boolean").to_numpy(bool, na_value=True) if "liked" in log else True
+    return (items >= 0) & liked
+
+
+def _cut(log: pd.DataFrame, held: np.ndarray, split: Split, way_out: str) -> Parts:
+    if not held.any() or held.all():
+        side = "training" if held.any() else "test"
+        raise InputError(f"Holding out {split} leaves no {side} rows. {way_out}")
+    return log[~held], log[held]
+
+
+def _check_share(share: float) -> None:
+    check_number("split.share", share, 0, 1)
+    if share in (0, 1):
+        raise InputError(f"split.share must be above 0 and below 1, not {share!r}.")
