@@ -88,8 +88,10 @@ def exclusions(
     rows = pc.index_in(as_ids(users).cast(pa.large_string()), distinct.dictionary)
     rows, columns = rows.fill_null(-1).to_numpy(), graph.find("items", items)
     known = (rows >= 0) & (columns >= 0)
-    pairs = torch.tensor(np.stack([rows, columns])[:, known], device=graph.device)
-    by_user = Rows.from_pairs(pairs[0], pairs[1], len(distinct.dictionary), seen.width)
+    barred_pairs = torch.tensor(np.stack([rows, columns])[:, known], device=graph.device)
+    by_user = Rows.from_pairs(
+        barred_pairs[0], barred_pairs[1], len(distinct.dictionary), seen.width
+    )
     places = torch.tensor(distinct.indices.to_numpy(), device=graph.device).long()
     return seen | by_user.take(places), allowed
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save as serialize
 
 from graphrec_torch.data.files import PathLike, atomic, check_output
 from graphrec_torch.data.graph import EDGE_SETS, LAYERS, Graph
@@ -36,10 +36,8 @@ def save(path: PathLike, graph: Graph, config: dict[str, Any]) -> None:
     reading = {"weights": graph.weights, "fold_queries": graph.fold_queries}
     header = json.dumps({"format": FORMAT, "graph": reading, "config": config}, default=int)
     with atomic(path) as temporary:
-        try:
-            save_file(arrays, temporary, {_KEY: header, "sha256": _digest(header, arrays)})
-        except SafetensorError as error:
-            raise OSError(str(error)) from error
+        metadata = {_KEY: header, "sha256": _digest(header, arrays)}
+        temporary.write_bytes(serialize(arrays, metadata))
 
 
 def load(path: PathLike) -> tuple[Graph, dict[str, Any]]:

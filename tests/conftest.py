@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +28,20 @@ def data_folder():
     if not folder or not Path(folder).is_dir():
         pytest.skip("GRAPHREC_DATA does not name a folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def python():
+    """Start a script in a process of its own, which ends with the test at the latest."""
+    started = []
+
+    def start(script, *arguments, env=(), **options):
+        command = [sys.executable, "-c", script, *map(str, arguments)]
+        root = Path(__file__).parent.parent
+        started.append(subprocess.Popen(command, cwd=root, env=os.environ | dict(env), **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

@@ -94,8 +94,14 @@ class Engine:
         job = Job(profiles, excluded, targets=targets)
         return ((first, places) for first, (places,) in self._blocks(job))
 
+    def propagate(self, profiles: Rows) -> None:
+        """Do the work of `top_k` but for its ranking, so that a benchmark can tell them apart."""
+        nothing = torch.zeros(self.operator.shape[1], dtype=torch.bool, device=self.operator.device)
+        for _ in self._blocks(Job(profiles, self._or_none(None, profiles), 0, nothing)):
+            pass
+
     def plan(self, profiles: Rows, k: int | None, explain: bool = True) -> Plan:
-        k = None if k is None else self._length(k)
+        k = k and self._length(k)
         arguments = profiles, self.operator.shape[1], k, self.settings, self.budget, explain
         return make_plan(self.runner, self.program, *arguments)
 

@@ -18,6 +18,9 @@ def best_of(
     Row r is the item at place r in the tie order, or else at `places[panel, r]`.
     The best k lie in the k groups with the best maxima, so only those are searched.
     """
+    if not k:
+        nothing = panels.new_empty(len(panels) * panels.shape[2], 0)
+        return nothing.int(), nothing
     maxima = panels.unflatten(1, (-1, GROUP)).amax(2).mT
     groups, _ = _first(maxima, torch.arange(maxima.shape[2], device=panels.device), k)
     rows = (groups[..., None] * GROUP + torch.arange(GROUP, device=panels.device)).flatten(2)

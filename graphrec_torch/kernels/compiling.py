@@ -25,7 +25,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call. Leaving out its wrappers saves compile time."""
-    return numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+    bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, **_OPTIONS, **bare)
 
 
 def in_threads(run: Callable[[Task], Any], tasks: Sequence[Task], threads: int) -> list[Any]:

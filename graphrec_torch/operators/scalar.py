@@ -15,6 +15,8 @@ class Scalar(nn.Module):
         self.name, self.factor, self.offset = name, factor, offset
 
     def __mul__(self, number: float) -> "Scalar":
+        if not isinstance(number, int | float):
+            return NotImplemented  # an operator, which knows how to be scaled
         return Scalar(self.tensor, self.name, self.factor * number, self.offset * number)
 
     def __add__(self, number: float) -> "Scalar":

@@ -1,0 +1,92 @@
+import logging
+import re
+
+import pytest
+import torch
+
+from graphrec_torch import Diffusion, InputError, Recommender
+from graphrec_torch.engine import memory
+from tests.cases import random_graph
+
+MANY_USERS = random_graph(0, users=6000, items=300, density=0.1)
+
+
+def plan(graph, users=None, **settings):
+    return Recommender(Diffusion(), "cpu", **settings).fit(graph).recommendations(users).plan()
+
+
+def test_many_users_of_few_items_are_ranked_from_the_item_side():
+    assert plan(MANY_USERS).side == "item"
+    assert plan(MANY_USERS, users=range(20)).side == "user"
+    assert plan(random_graph(0, users=300, items=6000, density=0.1)).side == "user"
+
+
+def test_the_item_matrix_is_built_only_if_it_fits():
+    graph = random_graph(0, users=9000, items=2000, density=0.02)
+    assert plan(graph).side == "item"
+    assert plan(graph, memory="32MiB").side == "user"
+    with pytest.raises(InputError, match="side=item needs"):
+        plan(graph, memory="32MiB", side="item")
+
+
+def test_a_sparse_frontier_is_pushed_and_a_dense_one_pulled():
+    sparse = random_graph(0, users=3000, items=3000, density=0.001)
+    assert [hop.way for hop in plan(sparse).hops] == ["push", "push"]
+    assert plan(MANY_USERS, side="user").hops[-1].way == "pull"
+
+
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_a_refusal_names_a_size_that_is_enough(backend):
+    with pytest.raises(InputError, match="the budget is 1 KiB") as refusal:
+        plan(MANY_USERS, memory="1KiB", backend=backend)
+    needed = re.search("needs (.+) of working", str(refusal.value))[1]
+    tight = plan(MANY_USERS, memory=needed, backend=backend, block_size=6000)
+    assert tight.memory <= tight.budget
+    assert tight.block_size < 100
+
+
+def test_the_plan_is_logged_on_request(caplog):
+    with caplog.at_level(logging.INFO, "graphrec_torch.engine"):
+        Recommender(Diffusion(), "cpu").fit(random_graph(0)).recommend()
+    assert re.search(r"from the user side; 9 users.*hop 2: pu", caplog.text, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("4GiB", 2**32), ("1.5 mb", 1_500_000), (1024, 1024), (2e9, 2 * 10**9)]
+)
+def test_sizes(text, size):
+    assert memory.parse_size(text) == size
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"memory": "lots"}, {"memory": -1}, {"block_size": 0}, {"backend": "jax"}, {"device": "tpu"}],
+)
+def test_a_wrong_setting_is_named(settings):
+    with pytest.raises(InputError, match=f"{next(iter(settings))} must be"):
+        Recommender(**settings)
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "limit", "usage"),
+    [
+        ("0::/pod/job", "pod", "memory.max", "memory.current"),
+        ("4:memory:/docker/abc", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+    ],
+)
+def test_a_containers_limit_bounds_the_free_memory(
+    tmp_path, monkeypatch, membership, folder, limit, usage
+):
+    (tmp_path / folder).mkdir()
+    for name, text in {limit: "9000", usage: "5000", "memory.stat": "inactive_file 300"}.items():
+        (tmp_path / folder / name).write_text(text + "\n")
+    (tmp_path / "self").write_text(membership + "\n")
+    monkeypatch.setattr(memory, "CGROUP", tmp_path)
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "self")
+    assert memory.free_memory(torch.device("cpu")) == 4300
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_cuda_without_a_gpu_runs_on_the_cpu_and_says_so(caplog):
+    assert Recommender(device="cuda").device.type == "cpu"
+    assert caplog.messages == ["No usable CUDA GPU was found; running on the CPU."]
