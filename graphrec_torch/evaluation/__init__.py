@@ -1,5 +1,6 @@
 """Splits, metrics and the comparison of algorithms."""
 
+from graphrec_torch.evaluation.comparison import Evaluation, evaluate
 from graphrec_torch.evaluation.holdout import CHEN_CLICKS, Holdout, Measurement
 from graphrec_torch.evaluation.metrics import METRICS, Metric
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
@@ -7,6 +8,7 @@ from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSpli
 __all__ = [
     "CHEN_CLICKS",
     "METRICS",
+    "Evaluation",
     "GivenTest",
     "Holdout",
     "LeaveLastOut",
@@ -15,4 +17,5 @@ __all__ = [
     "RandomSplit",
     "Split",
     "TimeSplit",
+    "evaluate",
 ]

@@ -1,7 +1,7 @@
 """One split of a log, made ready for measuring any number of algorithms on it."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -30,6 +30,7 @@ from graphrec_torch.model import Model
 from graphrec_torch.recommender import Chooser, Recommender
 
 CHEN_CLICKS = 10, 50
+Progress = Callable[[int, int], object]  # takes the work done, and its total
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ class Holdout:
         algorithm: Algorithm | Chooser | str,
         metrics: Iterable[str] | str | None = None,
         k: int = 10,
+        progress: Progress | None = None,
     ) -> Measurement:
         """The metrics named, or all. `k` is for those that do not name their own."""
         chosen, choice = parse_metrics(metrics, k), None
@@ -155,12 +157,20 @@ class Holdout:
             algorithm = choice.algorithm
         model = Model(Algorithm.from_config(algorithm), self.hops)
         profiles, depth = model.profiles(self.users), max(metric.k for metric in chosen)
+        ranked, count = any(not metric.k for metric in chosen), len(self.users)
+
+        def blocks(results: Iterable[tuple[Any, ...]], done: int) -> Iterator[tuple[int, Tensor]]:
+            for first, block, *_ in results:
+                if progress:
+                    progress(done + first, count * (ranked + bool(depth)))
+                yield first, block
+
         places = None
-        if any(metric.name == "ranking_score" for metric in chosen):
-            blocks = model.engine.places(profiles, self.targets, self.seen)
-            places = torch.cat([block.to(self.graph.device) for _, block in blocks])
+        if ranked:
+            results = model.engine.places(profiles, self.targets, self.seen)
+            places = torch.cat([block for _, block in blocks(results, 0)]).to(self.graph.device)
         lists = model.engine.top_k(profiles, depth, self.seen) if depth else ()
-        found = self.judge(chosen, ((first, items) for first, items, _ in lists), places)
+        found = self.judge(chosen, blocks(lists, count * ranked), places)
         return replace(found, algorithm=model.algorithm, choice=choice)
 
     def judge(

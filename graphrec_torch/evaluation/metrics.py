@@ -54,6 +54,12 @@ def parse_metrics(metrics: Iterable[str] | str | None, k: int) -> list[Metric]:
     return parsed
 
 
+def format_value(metric: str, value: float, margin: float | None = None) -> str:
+    """A value for reading, as in `0.1862 ± 0.0011`. Counts of hits have no decimals."""
+    form = ",.0f" if metric.startswith("hit") else ".4f"
+    return f"{value:{form}}" + ("" if margin is None else f" ± {margin:{form}}")
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A metric's value. Where it is a sum or a mean over users, also its parts.

@@ -68,9 +68,6 @@ class RandomSplit:
     def validation(self) -> "RandomSplit":
         return self
 
-    def repeated(self, count: int) -> list["RandomSplit"]:
-        return [replace(self, seed=self.seed + number) for number in range(count)]
-
     def __str__(self) -> str:
         whose = "each user's" if self.per_user else "the"
         return f"a random {self.share * 100:g}% of {whose} pairs, seed {self.seed}"
@@ -168,6 +165,21 @@ class GivenTest:
 
     def __str__(self) -> str:
         return "the given test rows"
+
+
+def repeated(split: Split, count: int) -> list[Split]:
+    """A random split with `count` seeds in a row. Any other split can be made only once."""
+    check_whole("repeats", count, 1, 1000)
+    if not hasattr(split, "validation"):
+        raise InputError(f"Give the test rows or a split such as RandomSplit(), not {split!r}.")
+    if isinstance(split, RandomSplit):
+        return [replace(split, seed=split.seed + number) for number in range(count)]
+    if count > 1:
+        raise InputError(
+            f"repeats={count} needs a random split, but this one always holds out {split}. "
+            "Set repeats=1, or split at random."
+        )
+    return [split]
 
 
 def codes(ids: pd.Series) -> np.ndarray:

@@ -1,0 +1,108 @@
+"""The accuracy of one algorithm, or of several side by side, on held-out rows."""
+
+import json
+from pathlib import Path
+
+from graphrec_torch.cli import build, summary
+from graphrec_torch.cli.config import Config
+from graphrec_torch.cli.inputs import input_paths, load_data
+from graphrec_torch.cli.terminal import note, progress, say, show_table
+from graphrec_torch.data.datasets import Dataset
+from graphrec_torch.data.files import atomic, check_output
+from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.evaluation import Evaluation, evaluate
+from graphrec_torch.evaluation.metrics import format_value, parse_metrics
+from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
+
+_USUAL_SPLITS = {"lastfm": TimeSplit("2010-01-01")}
+_SPLIT_KEYS = {"random": ("share", "per_user"), "time": ("share", "date", "days"), "last": ()}
+
+
+def run(config: Config) -> None:
+    algorithms, recommender = build.algorithms(config), build.recommender(config)
+    parse_metrics(config.metrics, config.k)
+    if config.output is not None:
+        if Path(config.output).suffix.lower() != ".json":
+            raise InputError(f"task=evaluate writes JSON. End output={config.output} in .json.")
+        check_output(config.output, input_paths(config))
+    dataset, split = data_and_split(config, build.needs_queries(algorithms))
+    summary.show_data(dataset)
+    summary.fact("Test", split)
+    summary.fact("Device", recommender.device)
+    options = {key: getattr(config, key) for key in ("k", "metrics", "repeats", "clicks", "sample")}
+    with progress("Evaluating") as report:
+        options |= {"seed": config.seed, "recommender": recommender, "progress": report}
+        evaluation = evaluate(algorithms, dataset.log, split, **options)
+    show(evaluation)
+    if config.output is not None:
+        with atomic(config.output) as file:
+            file.write_text(json.dumps(evaluation.to_dict(), indent=2) + "\n", "utf-8")
+        summary.fact("Wrote", config.output)
+
+
+def data_and_split(
+    config: Config, queries: bool | None, fallback: Split | None = None
+) -> tuple[Dataset, Split]:
+    """The data, and the split that the keys under `split` ask for.
+
+    Without those it is the test file, the named set's usual split, `fallback`, or a random one.
+    """
+    asked = _asked_split(config)
+    usual = _USUAL_SPLITS.get(config.data.name) if config.data.path is None else None
+    split = asked or usual or fallback or RandomSplit(seed=config.seed)
+    by_time = config.data.test_path is None and not isinstance(split, RandomSplit)
+    dataset = load_data(config, times=by_time, queries=queries)
+    if asked and dataset.test is not None:
+        note(f"Splitting the training file of {dataset.name}; its own test file is not used.")
+    return dataset, split if asked or dataset.test is None else GivenTest(dataset.test)
+
+
+def show(evaluation: Evaluation) -> None:
+    """The algorithms, their metrics, and how each differs from the first."""
+    labels = list(evaluation.measurements)
+    for runs in evaluation.measurements.values():
+        summary.fact("Algorithm", runs[0].algorithm)
+        if runs[0].choice is not None:
+            say(runs[0].choice)
+    runs = evaluation.measurements[labels[0]]
+    first, metrics = runs[0], list(runs[0].estimates)
+    tested = f"{first.users:,} with {first.test_pairs:,} test pairs"
+    summary.fact("Users", f"{tested}; {first.users_skipped:,} other test users skipped")
+    results = evaluation.to_dict() if len(labels) > 1 else {labels[0]: evaluation.to_dict()}
+    over = f"{len(runs)} splits" if len(runs) > 1 else "users"
+    say(f"\nMean ± standard deviation over {over}" if len(runs) > 1 else "")
+    rows = [[name, *(_spread(results[label], name) for label in labels)] for name in metrics]
+    show_table(["metric", *labels], rows)
+    if len(labels) > 1:
+        say(f"\nDifference from {labels[0]} ± its 95% interval, paired over {over}")
+        rows = [[name, *(_difference(results[it], name) for it in labels[1:])] for name in metrics]
+        show_table(["metric", *labels[1:]], rows)
+        say("* The interval excludes zero.")
+
+
+def _asked_split(config: Config) -> Split | None:
+    keys = config.split.to_dict()
+    by = keys.pop("by")
+    given = {key: value for key, value in keys.items() if value is not None and value is not False}
+    if by is None and not given:
+        return None
+    if config.data.test_path is not None:
+        config.refuse("split", because="data.test_path gives the test rows")
+    by = by or ("time" if given.keys() & {"date", "days"} else "random")
+    check_choice("split.by", by, _SPLIT_KEYS)
+    for key in given.keys() - _SPLIT_KEYS[by]:
+        raise InputError(f"split.{key} would have no effect with split.by={by}. Remove it.")
+    if by == "random":
+        return RandomSplit(seed=config.seed, **given)
+    return TimeSplit(**given) if by == "time" else LeaveLastOut()
+
+
+def _spread(result: dict[str, float], metric: str) -> str:
+    return format_value(metric, result[metric], result.get(f"{metric}_std"))
+
+
+def _difference(result: dict[str, float], metric: str) -> str:
+    difference, high = result[f"{metric}_diff"], result.get(f"{metric}_diff_high")
+    margin = None if high is None else high - difference
+    clear = margin is not None and abs(difference) > margin
+    return "+" * (difference > 0) + format_value(metric, difference, margin) + " *" * clear

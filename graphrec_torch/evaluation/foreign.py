@@ -1,0 +1,74 @@
+"""Lists that another library made, brought into a holdout's positions."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from graphrec_torch.data.log import as_log
+from graphrec_torch.errors import InputError
+from graphrec_torch.evaluation.holdout import Holdout, Measurement
+from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.evaluation.splits import codes
+from graphrec_torch.kernels.rows import Rows
+
+BLOCK_PLACES = 1 << 22
+
+
+def measure_table(holdout: Holdout, table: pd.DataFrame, metrics: list[Metric]) -> Measurement:
+    """Measure `user_id, item_id` rows, ordered by `rank`, or else `score`, or else as they come.
+
+    The lists are taken as they are: a seen, unknown or repeated item holds its place as a miss.
+    """
+    graph, users, lists = holdout.graph, len(holdout.users), _ranked(table)
+    row_of = np.full(len(graph.ids("users")) + 1, -1)
+    row_of[holdout.users.cpu().numpy()] = np.arange(users)
+    lists["row"] = row_of[graph.find("users", lists["user_id"])]
+    lists["item"] = graph.find("items", lists["item_id"])
+    lists = lists[lists["row"] >= 0].sort_values("row", kind="stable")
+    if lists.empty or (lists["item"] < 0).all():
+        raise InputError(
+            "The table of recommendations has no known item for any test user. "
+            "It must use the log's own ids."
+        )
+    lists["place"] = lists.groupby("row").cumcount()
+    lists = lists[lists["place"] < max(metric.k for metric in metrics)]
+    valid = lists[(lists["item"] >= 0) & ~lists.duplicated(["row", "item"])]
+    rows, items, places = torch.tensor(valid[["row", "item", "place"]].to_numpy().T)
+    listed, seen = Rows.from_pairs(rows, items, users, holdout.seen.width), holdout.seen.to("cpu")
+    flaws = {
+        "test users without a list": users - lists["row"].nunique(),
+        "unknown or repeated items": len(lists) - len(valid),
+        "items seen in training": len(items) + len(seen.columns) - len((listed | seen).columns),
+    }
+    if found := [f"{flaw} ({count:,})" for flaw, count in flaws.items() if count]:
+        warnings.warn(f"The table has {', '.join(found)}. They count as misses.", stacklevel=3)
+    return holdout.judge(metrics, _blocks(listed, rows, items, places))
+
+
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    table = as_log(table, query=False, timestamp=False).reset_index(drop=True)
+    lists, names = table[["user_id", "item_id"]], {str(name).lower(): name for name in table}
+    for name in (name for name in ("rank", "score") if name in names):
+        keys = pd.to_numeric(table[names[name]], errors="coerce").astype(float)
+        if keys.hasnans:
+            raise InputError(f"The table's {name} column must hold a number in every row.")
+        ties = codes(table["item_id"])  # so that the order of the rows does not matter
+        return lists.take(np.lexsort([ties, keys if name == "rank" else -keys]))
+    return lists.copy()
+
+
+def _blocks(
+    listed: Rows, rows: Tensor, items: Tensor, places: Tensor
+) -> Iterator[tuple[int, Tensor]]:
+    depth = int(places.max()) + 1 if len(places) else 1
+    size = max(BLOCK_PLACES // depth, 1)
+    for first in range(0, len(listed), size):
+        stop = min(first + size, len(listed))
+        own = slice(int(listed.starts[first]), int(listed.starts[stop]))
+        block = torch.full((stop - first, depth), -1)
+        block[rows[own] - first, places[own]] = items[own]
+        yield first, block
