@@ -1,2 +1,13 @@
 # @package _global_
 model: null
+users: null
+visitor:
+  items: null
+  queries: null
+items: null
+exclude: null
+exclude_seen: true
+unknown: error
+fill: null
+output_format: parquet
+part_size: 50000

@@ -1,13 +1,34 @@
 """The algorithms and the recommender that a configuration names."""
 
+import dataclasses
+import functools
 import importlib
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any
 
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.cli.config import Config
 from graphrec_torch.engine.cluster import Cluster
+from graphrec_torch.engine.settings import Settings
+from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.recommender import Recommender
+
+_ENGINE_KEYS = [field.name for field in dataclasses.fields(Settings) if field.name != "cluster"]
+
+
+def check(config: Config) -> None:
+    """Refuse wrong values of the keys that all tasks share, before any work."""
+    check_whole("k", config.k, 1)
+    check_whole("seed", config.seed, 0, 2**32 - 1)
+    algorithm(config)
+    Settings(**{key: getattr(config, key) for key in _ENGINE_KEYS})
+    if config.backend == "torch_sparse" and not find_spec("torch_sparse"):
+        raise InputError('backend=torch_sparse needs the "torch-sparse" extra of graphrec-torch.')
+    if config.cluster.address is not None:
+        config.refuse("cluster.workers", because="cluster.address joins a running cluster")
+        if config.cluster.local:
+            raise InputError("Give cluster=local to start a cluster, or cluster.address; not both.")
 
 
 def algorithm(config: Config) -> Any:
@@ -21,11 +42,13 @@ def algorithms(config: Config) -> list[Any]:
     An entry is a name or a mapping: `algos=[popular,auto,{name:tripartite,alpha:0.3}]`.
     A typed `algo` replaces a list that is only the task's default.
     """
-    if config.typed("algos"):
-        config.refuse("algo", because="algos lists the algorithms")
-    if config.algos is None or config.typed("algo"):
-        return [algorithm(config)]
     entries = config.to_dict()["algos"]
+    if entries is not None and config.typed("algos"):
+        config.refuse("algo", because="algos lists the algorithms")
+    if entries is None or config.typed("algo"):
+        return [algorithm(config)]
+    if entries == []:
+        raise InputError("algos is empty. List some, as in algos=[popular,diffusion].")
     return [_from_entry(entry) for entry in (entries if isinstance(entries, list) else [entries])]
 
 
@@ -44,28 +67,36 @@ def recommender(config: Config, algo: Any = None, **settings: Any) -> Recommende
     weight = config.data.weight
     configured = {
         "device": config.device,
-        "weights": None
-        if weight in (None, False) and weight != "0"
-        else "count"
-        if weight == "count"
-        else "weight",
+        "weights": "weight" if weight and weight != "count" else weight or None,
         "fold_queries": config.data.fold_queries,
     }
     chosen = algorithm(config) if algo is None else algo
     return Recommender(chosen, **configured | engine_settings(config) | settings)
 
 
+def saved_recommender(config: Config) -> Recommender:
+    """The model that `model` names. Engine settings that were typed replace its own."""
+    config.refuse("algo", "data.fold_queries", because="a saved model keeps its own")
+    settings = engine_settings(config)
+    typed = {
+        key: settings[key] for key in (*config.typed(*_ENGINE_KEYS), "cluster") if key in settings
+    }
+    return Recommender.load(config.model, config.device, **typed)
+
+
 def engine_settings(config: Config) -> dict[str, Any]:
     """The keywords of `Settings`. The run has one cluster, which is closed when it ends."""
-    keys = ("backend", "memory", "block_size", "threads", "side")
-    return {key: getattr(config, key) for key in keys} | {"cluster": _cluster(config)}
+    return {key: getattr(config, key) for key in _ENGINE_KEYS} | {"cluster": _cluster(config)}
 
 
+@functools.lru_cache(maxsize=1)
 def _cluster(config: Config) -> Cluster | None:
     asked = config.cluster
-    if not (asked.local or asked.address or asked.workers is not None):
+    if not asked.local and asked.address is None and asked.workers is None:
         return None
-    return config.resources.enter_context(Cluster(asked.address, asked.workers, config.device))
+    cluster = config.resources.enter_context(Cluster(asked.address, asked.workers, config.device))
+    _ = cluster.client  # a wrong address shows now, not after the data is read
+    return cluster
 
 
 def _from_entry(entry: Any) -> Any:

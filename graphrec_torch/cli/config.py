@@ -1,6 +1,8 @@
 """The settings of one run, as plain data."""
 
 import copy
+import functools
+import operator
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
@@ -24,6 +26,11 @@ class Config:
             raise AttributeError(key)
         value = self._values[key]
         return Config(value) if isinstance(value, dict) else value
+
+    def set(self, key: str, value: Any) -> None:
+        """Replace the value of a dotted key."""
+        *parents, name = key.split(".")
+        functools.reduce(operator.getitem, parents, self._values)[name] = value
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as nested dictionaries that JSON can hold."""

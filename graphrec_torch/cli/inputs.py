@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from graphrec_torch.cli import build
 from graphrec_torch.cli.config import Config
+from graphrec_torch.cli.selection import id_files
 from graphrec_torch.data.datasets import Dataset, load_dataset
 from graphrec_torch.data.log import read_log, read_titles
 from graphrec_torch.errors import InputError
 
 _NOT_FOR_READERS = ("name", "path", "test_path", "titles", "fold_queries")
+_FILE_KEYS = ("data.format", "data.separator", "data.header", "data.decimal")
 
 
 def load_data(
@@ -17,44 +20,59 @@ def load_data(
     """The named set, or the files `data.path`, `data.test_path` and `data.titles`.
 
     For `times` and `queries`, True requires the column, None reads it if it is there, and False
-    leaves it unread. `queries=needs_queries(algorithms)` suits most tasks. Times that are required
-    are required of the log alone, not of a test file.
+    leaves it unread. `queries=needs_queries(algorithms)` suits most tasks. A test file needs
+    no queries, times or weights.
     """
     data = config.data
+    if data.path is None and data.name == "example":
+        config.refuse(*_FILE_KEYS, because="data.path names no log")
+        if data.test_path is not None:
+            raise InputError("data.test_path needs data.path, the log to learn from. Add it.")
+    if data.path is not None and data.min_rating is None and data.rating:
+        config.refuse("data.rating", because="ratings count only with data.min_rating")
+    titles = load_titles(config)
     options = _reader_options(config, times, queries)
-    if data.path is None:
-        dataset = load_dataset(data.name, **options)
-    else:
-        dataset = Dataset(data.path, read_log(data.path, **options))
-    if queries and "query" not in dataset.log:
-        raise _no_queries(config, dataset)
+    try:
+        if data.path is None:
+            dataset = load_dataset(data.name, **options)
+        else:
+            dataset = Dataset(data.path, read_log(data.path, **options))
+    except InputError as error:
+        lack = "has no query column"
+        raise InputError(
+            str(error).replace(f"{lack}.", f"{lack}, which {_asker(config)} needs.")
+        ) from None
     if data.test_path is not None:
-        options = _reader_options(config, False, False) | {"query": False, "timestamp": False}
+        options |= dict.fromkeys(("query", "timestamp", "weight"), False)
         dataset = replace(dataset, test=read_log(data.test_path, **options))
-    if data.titles is not None:
-        titles = read_titles(data.titles, encoding=data.encoding or "utf-8")
-        dataset = replace(dataset, titles=titles)
-    return dataset
+    return dataset if titles is None else replace(dataset, titles=titles)
+
+
+def load_titles(config: Config) -> Any:
+    """The titles in `data.titles`, or None."""
+    data = config.data
+    return data.titles and read_titles(data.titles, encoding=data.encoding or "utf-8")
 
 
 def input_paths(config: Config) -> list[str]:
     """The files that the run reads, for `check_output(config.output, input_paths(config))`."""
-    data = config.data
-    return [path for path in (data.path, data.test_path, data.titles) if path is not None]
+    paths = config.data.path, config.data.test_path, config.data.titles
+    return [path for path in paths if path is not None] + id_files(config)
 
 
 def _reader_options(config: Config, times: bool | None, queries: bool | None) -> dict[str, Any]:
     options = config.data.to_dict()
     if options["weight"] == "count":  # counted from the rows, not read from a column
         options["weight"] = None
-    if times is False or options["timestamp"] is None:
-        options["timestamp"] = times
-    if queries is False:
-        options["query"] = False
-    return {
-        k: value for k, value in options.items() if value is not None and k not in _NOT_FOR_READERS
-    }
+    for role, needed in (("timestamp", times), ("query", queries)):
+        if needed and options[role] is False:
+            raise InputError(f"This run needs the {role} column. Remove data.{role}=false.")
+        if needed is False or options[role] is None:
+            options[role] = needed
+    return {k: v for k, v in options.items() if v is not None and k not in _NOT_FOR_READERS}
 
 
-def _no_queries(config: Config, dataset: Dataset) -> InputError:
-    return InputError(f"{dataset.name} has no query column, which algo={config.algo.name} needs.")
+def _asker(config: Config) -> str:
+    """What needs the queries."""
+    by_algo = build.needs_queries([build.algorithm(config)])
+    return f"algo={config.algo.name}" if by_algo else "this run"

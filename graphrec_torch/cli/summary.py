@@ -1,9 +1,19 @@
 """What a run read and used, as labelled lines."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import torch
+
 from graphrec_torch.cli.terminal import plain, say
 from graphrec_torch.data.datasets import Dataset
-from graphrec_torch.data.graph import Graph
+from graphrec_torch.data.graph import LAYERS, Graph
 from graphrec_torch.recommender import Recommender
+
+_EDGES = {"user_item": "user-item", "user_query": "user-query", "query_item": "query-item"}
+_MERGES = {"pairs": ("repeats", "a user-item pair"), "spellings": ("other spellings", "a query")}
 
 
 def fact(label: str, text: object) -> None:
@@ -11,22 +21,69 @@ def fact(label: str, text: object) -> None:
     say(f"{label:<10} {plain(text)}")
 
 
+def counted(number: int, plural: str) -> str:
+    """As in `1 query` and `2,000 queries`."""
+    singular = plural[:-3] + "y" if plural.endswith("ies") else plural[:-1]
+    return f"{number:,} {singular if number == 1 else plural}"
+
+
 def show_data(dataset: Dataset) -> None:
     """The source, its credit, the columns used, and the rows read and filtered."""
     source = dataset.log.attrs["source"]
-    fact("Data", f"{dataset.name}. {dataset.credit}" if dataset.credit else dataset.name)
+    fact("Data", f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name)
+    if dataset.credit:
+        fact("", dataset.credit)
     fact("Columns", ", ".join(f"{role}={name}" for role, name in source["columns"].items()))
-    fact("Rows", f"{source['rows']:,} read")
+    low = source["rows_below_min_rating"]
+    filtered = f"{low:,} filtered, as rated below data.min_rating" if low else "none filtered"
+    no_item = int(dataset.log["item_id"].isna().sum())
+    searches = f", {no_item:,} of them with no item" if no_item else ""
+    fact("Rows", f"{source['rows']:,} read{searches}; {filtered}")
 
 
 def show_graph(graph: Graph) -> None:
     """The graph's size, and what was merged to make it."""
-    fact("Graph", graph)
+    merges = [
+        f"{counted(count, plural)} of {what}"
+        for key, (plural, what) in _MERGES.items()
+        if (count := graph.merged.get(key))
+    ]
+    if merges:
+        fact("Merged", "; ".join(merges))
+    sizes = {layer: len(graph.ids(layer)) for layer in LAYERS}
+    fact("Graph", ", ".join(counted(size, layer) for layer, size in sizes.items() if size))
+    edges = [f"{e._nnz():,} {_EDGES[n]}" for n, e in graph.edge_sets.items() if n in _EDGES]
+    fact("Edges", ", ".join(edges) + (", weighted" if graph.weights else ""))
 
 
 def show_recommender(recommender: Recommender) -> None:
     """The algorithm, the device really used, and what `auto` chose if it did."""
-    fact("Algorithm", recommender.algorithm)
-    fact("Device", recommender.device)
     if recommender.choice is not None:
-        say(recommender.choice)
+        say(f"\n{recommender.choice}\n")
+    fact("Algorithm", recommender.algorithm)
+    device, settings = recommender.device, recommender.settings
+    if device.type == "cuda":
+        here = f"{device}, {torch.cuda.get_device_name(device)}"
+    else:
+        here = f"cpu, {counted(settings.thread_count(), 'threads')}"
+    fact("Device", here)
+    if cluster := settings.cluster:
+        workers = counted(len(cluster.client.nthreads()), "Dask workers")
+        fact("Cluster", f"{workers} at {cluster.address}" if cluster.address else f"{workers} here")
+
+
+@dataclass
+class Stopwatch:
+    """The seconds that each stage of a run took."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - start
+
+    def show(self) -> None:
+        stages = ", ".join(f"{name} {seconds:.2f}" for name, seconds in self.seconds.items())
+        fact("Time", f"{sum(self.seconds.values()):.2f} s: {stages}")

@@ -1,10 +1,15 @@
 """Text, tables and progress bars. Whatever a log holds stays text: no markup, no control codes."""
 
+import logging
+import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
+from pathlib import Path
+from typing import TextIO
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -16,12 +21,12 @@ def plain(value: object) -> str:
 
 def say(text: object = "") -> None:
     """Print results, of one line or several, on standard output."""
-    print("\n".join(map(plain, str(text).split("\n"))), flush=True)
+    _write("\n".join(map(plain, str(text).split("\n"))), sys.stdout)
 
 
 def note(text: object) -> None:
     """Print one line on standard error."""
-    print(plain(text), file=sys.stderr, flush=True)
+    _write(plain(text), sys.stderr)
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
@@ -41,12 +46,13 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: 
         table.add_column(Text(plain(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
-    console = Console(width=None if sys.stdout.isatty() else 1000)  # a pipe gets whole lines
+    # A pipe gets whole lines.
+    console = Console(width=None if sys.stdout.isatty() else 1000, color_system=None)
     with console.capture() as captured:
         console.print(table)
     if title:
         say(plain(title))
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+    _write("\n".join(line.rstrip() for line in captured.get().splitlines()), sys.stdout)
 
 
 @contextmanager
@@ -70,6 +76,36 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     ) as bar:
         task = bar.add_task(plain(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def plain_warnings(plan: bool = False) -> Iterator[None]:
+    """Show warnings, logged or raised, as single lines; with `plan`, the engine's plans too."""
+    package, engine = map(logging.getLogger, ("graphrec_torch", "graphrec_torch.engine"))
+    handler, level = _Notes(), engine.level
+    package.addHandler(handler)
+    engine.setLevel(logging.INFO if plan else level)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(" ".join(str(message).split()))
+            yield
+    finally:
+        package.removeHandler(handler)
+        engine.setLevel(level)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in record.getMessage().split("\n"):
+            note(line)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:  # the reader has left, but the run may still have files to write
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _cell(value: object) -> str:

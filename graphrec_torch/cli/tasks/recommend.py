@@ -1,15 +1,63 @@
-"""Lists of items for users."""
+"""Lists of items for users, or for a visitor."""
 
-from graphrec_torch.cli import build, summary
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from graphrec_torch.cli import selection
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.inputs import load_data
-from graphrec_torch.cli.terminal import show_table
+from graphrec_torch.cli.fitting import Fitted, prepare
+from graphrec_torch.cli.lists import Lists, fill_advice, show_list, show_unknown
+from graphrec_torch.cli.outputs import check_destination, write_frame
+from graphrec_torch.cli.summary import counted, fact
+from graphrec_torch.errors import check_choice
 
 
 def run(config: Config) -> None:
-    recommender = build.recommender(config)
-    dataset = load_data(config, queries=build.needs_queries([recommender.algorithm]))
-    summary.show_data(dataset)
-    summary.show_recommender(recommender.fit(dataset.log))
-    lists = recommender.recommend(recommender.graph.users[:3], config.k)
-    show_table(lists.columns, lists.itertuples(index=False))
+    check_choice("unknown", config.unknown, ("error", "skip", "popular"))
+    check_choice("fill", config.fill, (None, "popular"))
+    if for_visitor := bool(config.typed("visitor")):
+        config.refuse("users", because="the list is for a visitor")
+    check_destination(config, parts=not for_visitor)
+    users, allowed = selection.ids(config, "users", "user"), selection.ids(config, "items", "item")
+    exclude = selection.exclusions(config)
+    fitted = prepare(config)
+    if config.unknown != "error":
+        show_unknown(fitted, "users", "users", users)
+        show_unknown(fitted, "items", "items", allowed)
+    _show_exclusions(fitted, exclude)
+    options = {key: getattr(config, key) for key in ("k", "exclude_seen", "unknown", "fill")}
+    options["exclude"] = exclude
+    if for_visitor:
+        _for_visitor(config, fitted, options | {"allowed": allowed})
+    else:
+        request = partial(fitted.recommender.recommendations, items=allowed, **options)
+        Lists(config, fitted, request, "users", "items", "Recommended").deliver(users)
+
+
+def _show_exclusions(fitted: Fitted, exclude: pd.DataFrame | list[Any] | None) -> None:
+    if isinstance(exclude, pd.DataFrame):
+        fact("Excluded", counted(len(exclude), "user-item pairs"))
+        show_unknown(fitted, "exclude", "items", exclude["item_id"].dropna().unique())
+    elif exclude is not None:
+        fact("Excluded", f"{counted(len(exclude), 'items')}, for everyone")
+        show_unknown(fitted, "exclude", "items", exclude)
+
+
+def _for_visitor(config: Config, fitted: Fitted, options: dict[str, Any]) -> None:
+    if not fitted.recommender.model.algorithm.needs_queries:
+        config.refuse("visitor.queries", because="the algorithm does not use queries")
+    items, queries = map(selection.as_list, (config.visitor.items, config.visitor.queries))
+    with fitted.watch.stage("rank"):
+        rows = fitted.recommender.recommend_for(items, queries, **options)
+    if config.output is not None:
+        write_frame(config, rows)
+    if (reached := int((rows["score"] > 0).sum())) < config.k:
+        fact("Short", f"The walk reached {counted(reached, 'new items')} that may be listed.")
+        if fitted.recommender.model.algorithm.needs_queries and not queries:
+            fact("", "This algorithm starts from queries: give some as visitor.queries.")
+        fact("", fill_advice(config))
+    fitted.watch.show()
+    history = fitted.labels("queries", queries or []) + fitted.labels("items", items or [])
+    show_list(fitted, "Visitor", history, "Recommended", "items", rows)

@@ -1,0 +1,4 @@
+# @package _global_
+model: null
+user: null
+item: null

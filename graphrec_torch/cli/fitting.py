@@ -1,0 +1,68 @@
+"""A recommender that is ready to use: fitted on the configured data, or loaded from `model`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.cli import build, summary
+from graphrec_torch.cli.config import Config
+from graphrec_torch.cli.inputs import load_data, load_titles
+from graphrec_torch.cli.summary import Stopwatch
+from graphrec_torch.recommender import Recommender
+
+
+@dataclass
+class Fitted:
+    """`titles` are by layer. The log is not kept: it is far larger than its graph."""
+
+    recommender: Recommender
+    watch: Stopwatch
+    titles: dict[str, pd.Series | None] = field(default_factory=dict)
+
+    def labels(self, layer: str, ids: Any) -> list[str]:
+        """Items or queries as people know them: the title, if there is one, and the id."""
+        names, titles = [str(each) for each in ids], self.titles.get(layer)
+        if titles is not None:
+            found = titles.set_axis(titles.index.astype(str)).reindex(names)
+            names = [n if pd.isna(t) else f"{t} [{n}]" for n, t in zip(names, found, strict=True)]
+        return [f'"{name}"' for name in names] if layer == "queries" else names
+
+
+def prepare(config: Config) -> Fitted:
+    """Load or fit, and show what was read."""
+    return fit(config) if config.model is None else _load(config)
+
+
+def fit(config: Config, keep_queries: bool = False) -> Fitted:
+    config.refuse("data.test_path", because=f"task={config.task} tests nothing")
+    recommender, watch = build.recommender(config), Stopwatch()
+    chooses = not isinstance(recommender.algorithm, Algorithm)  # from the rows, not the graph
+    queries = build.needs_queries([recommender.algorithm])
+    with watch.stage("read"):
+        dataset = load_data(config, queries=(queries or None) if keep_queries else queries)
+    summary.show_data(dataset)
+    titles = {"items": dataset.titles, "queries": dataset.query_titles}
+    with watch.stage("fit"):
+        data = dataset.log if chooses else recommender.graph_of(dataset.log)
+        del dataset
+        pa.default_memory_pool().release_unused()
+        recommender.fit(data)
+    summary.show_graph(recommender.graph)
+    summary.show_recommender(recommender)
+    return Fitted(recommender, watch, titles)
+
+
+def _load(config: Config) -> Fitted:
+    unused = set(config.typed("data")) - {"data.titles", "data.encoding"}
+    config.refuse(*unused, because="a saved model has its own data, which task=update adds to")
+    watch = Stopwatch()
+    with watch.stage("load"):
+        titles = {"items": load_titles(config)}
+        recommender = build.saved_recommender(config)
+    summary.fact("Model", config.model)
+    summary.show_graph(recommender.graph)
+    summary.show_recommender(recommender)
+    return Fitted(recommender, watch, titles)

@@ -1,0 +1,160 @@
+"""Ranked lists for the command line: all written to `output`, or a few shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import torch
+
+from graphrec_torch.cli.config import Config
+from graphrec_torch.cli.fitting import Fitted
+from graphrec_torch.cli.outputs import write_lists
+from graphrec_torch.cli.summary import counted, fact
+from graphrec_torch.cli.terminal import plain, say, show_table
+from graphrec_torch.data.graph import LAYERS
+from graphrec_torch.listing import Listing, Tally
+
+SAMPLE = 3
+MOST_SHOWN = 20
+
+
+@dataclass
+class Lists:
+    """Lists of the layer `listed` for `owners`, the "users" or the "items".
+
+    `request` takes the owners' ids, or None for all. `heading` stands above each list.
+    """
+
+    config: Config
+    fitted: Fitted
+    request: Callable[[Any], Listing]
+    owners: str
+    listed: str
+    heading: str
+
+    def deliver(self, asked: list[Any] | None) -> None:
+        config, watch = self.config, self.fitted.watch
+        if config.output is not None:
+            with watch.stage("rank and write"):
+                listing = self.request(asked)
+                write_lists(config, listing, self.owners)
+            self._show_shortfall(listing.tally)
+        if config.output is None or config.data.titles is not None:  # no file holds the titles
+            self._preview(asked)
+        else:
+            watch.show()
+
+    def _preview(self, asked: list[Any] | None) -> None:
+        if asked is None:
+            shown, total = self._sample(), len(self.fitted.recommender.graph.ids(self.owners))
+        else:
+            known = _owners(self.request(asked)).unique()  # checks each id, and ranks nothing
+            shown, total = known[:MOST_SHOWN].to_pylist(), len(known)
+        with self.fitted.watch.stage(f"rank for {counted(len(shown), self.owners)}"):
+            listing = self.request(shown)
+            frame = listing.to_frame()
+        if self.config.output is None:
+            self._show_shortfall(listing.tally)
+        self.fitted.watch.show()
+        for owner in _owners(listing).to_pylist():
+            self._show_one(owner, frame[frame.iloc[:, 0] == owner])
+        if self.config.output is None and len(shown) < total:
+            say(f"\nThese are {len(shown)} of {total:,} {self.owners}. Add output=top.csv for all.")
+
+    def _sample(self) -> list[Any]:
+        """The most popular items, or users whose history is about as long as a list."""
+        model = self.fitted.recommender.model
+        if self.owners == "items":
+            fitness = model.hops.user_item.counts(incoming=True)
+        else:
+            lengths = [model.history(layer, None).lengths() for layer in self._history_layers()]
+            distance = (torch.stack(lengths).sum(0) - 9).abs()
+            fitness = -distance.float().masked_fill(torch.stack(lengths).amin(0) == 0, torch.inf)
+        best = fitness.argsort(descending=True, stable=True)[:SAMPLE]
+        return model.graph.ids(self.owners).take(best.cpu().numpy()).to_pylist()
+
+    def _show_one(self, owner: Any, rows: pd.DataFrame) -> None:
+        if self.owners == "items":
+            title, history = f"Item {self.fitted.labels('items', [owner])[0]}", None
+        else:
+            title, history = f"User {owner}", self._history(owner, max(len(rows), 10))
+        show_list(self.fitted, title, history, self.heading, self.listed, rows)
+
+    def _history(self, user: Any, room: int) -> list[str]:
+        model, layers = self.fitted.recommender.model, self._history_layers()
+        lines: list[str] = []
+        position = torch.from_numpy(model.graph.find("users", [user])).to(model.graph.device)
+        for layer in layers:
+            nodes = model.history(layer, position).columns.cpu().numpy()
+            share = room - len(lines) if layer == layers[-1] else room // 2
+            fitting = nodes if len(nodes) <= share else nodes[: share - 1]
+            lines += self.fitted.labels(layer, model.graph.ids(layer).take(fitting).to_pylist())
+            if left_out := len(nodes) - len(fitting):
+                lines.append(f"and {left_out:,} more {layer}")
+        return lines
+
+    def _history_layers(self) -> list[Any]:
+        return ["queries", "items"] if self._needs_queries() else ["items"]
+
+    def _needs_queries(self) -> bool:
+        return self.fitted.recommender.model.algorithm.needs_queries
+
+    def _show_shortfall(self, tally: Tally) -> None:
+        if not tally.short + tally.empty:
+            return
+        fact(
+            "Short",
+            f"{tally.short:,} short and {tally.empty:,} empty, of {counted(tally.lists, 'lists')}",
+        )
+        fact(
+            "",
+            f"The walk reached fewer than k={self.config.k} new {self.listed} that may be listed.",
+        )
+        if tally.empty and self.owners == "users":
+            start = "query that led to a click" if self._needs_queries() else "click"
+            fact("", f"It cannot start from a user with no {start}.")
+        if hasattr(self.config, "fill"):
+            fact("", fill_advice(self.config))
+
+
+def fill_advice(config: Config) -> str:
+    if config.fill:
+        return "fill=popular has padded with the popular items left; their score is 0."
+    if config.unknown == "popular":
+        return "Unknown users get popular items. Add fill=popular to pad the other lists too."
+    return "Add fill=popular to pad with popular items."
+
+
+def show_list(
+    fitted: Fitted,
+    title: str,
+    history: list[str] | None,
+    heading: str,
+    layer: str,
+    rows: pd.DataFrame,
+) -> None:
+    """One list, beside the history that it comes from."""
+    filled = rows.get("filled", [False] * len(rows))
+    columns = {
+        "History": history,
+        "Rank": rows["rank"].tolist(),
+        heading: fitted.labels(layer, rows[LAYERS[layer]]) or ["(nothing)"],
+        "Score": ["filled" if pad else s for s, pad in zip(rows["score"], filled, strict=True)],
+    }
+    present = {name: cells for name, cells in columns.items() if cells is not None}
+    say(f"\n{plain(title)}")
+    show_table(list(present), zip_longest(*present.values()))
+
+
+def show_unknown(fitted: Fitted, key: str, layer: str, ids: Any) -> None:
+    """Count the ids of `key` that the log lacks, and that the run went on without."""
+    if ids is not None and (count := int((fitted.recommender.graph.find(layer, ids) < 0).sum())):
+        fact("Unknown", f"the log lacks {count:,} of the {counted(len(ids), layer)} in {key}=")
+
+
+def _owners(listing: Listing) -> pa.Array:
+    assert listing.owners is not None  # only a visitor's list has none
+    return listing.owners[1]
