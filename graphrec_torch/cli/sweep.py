@@ -65,8 +65,10 @@ def _choices(key: str, text: str) -> list[str]:
 def _apart(config: Config, swept: dict[str, str], number: int, count: int) -> Run:
     """Name the run's output after its number and values: top.csv becomes top-2-beta_0.5.csv."""
     heading = f"Run {number} of {count}: " + " ".join(f"{k}={text}" for k, text in swept.items())
+    if config.task == "update" and swept.keys() - {"data.path", "model"}:
+        raise InputError("Each update changes the model for good. Sweep only data.path or model.")
     key = "model" if config.task == "fit" else "output"
-    if (shared := getattr(config, key)) is None or key in swept:
+    if (shared := getattr(config, key)) is None:
         return Run(config, heading)
     words = "-".join(f"{k.rpartition('.')[2]}_{Path(text).name}" for k, text in swept.items())
     name = f"{number:0{len(str(count))}}-" + re.sub(r"[^\w.+-]+", "_", words, flags=re.ASCII)[:80]
