@@ -1,0 +1,160 @@
+"""The CPU peers. Each prepares a walk, and returns a function from users to their top k scores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+import similaripy
+from implicit.nearest_neighbours import NearestNeighboursScorer
+from problems import Walk
+from sparse_dot_topn import sp_matmul, sp_matmul_topn
+
+Rank = Callable[[np.ndarray], np.ndarray]
+BARRED = np.float32(-1e6)
+DENSE_LIMIT = 1 << 30  # entries of a dense operator
+
+
+def _in_blocks(rank: Rank, size: int, threads: int) -> Rank:
+    def run(users: np.ndarray) -> np.ndarray:
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(
+                list(pool.map(rank, np.split(users, range(size, len(users), size))))
+            )
+
+    return run
+
+
+def _best_dense(scores: np.ndarray, seen: sp.csr_matrix, k: int) -> np.ndarray:
+    scores = np.ascontiguousarray(scores)
+    scores[seen.nonzero()] = 0
+    best = np.argpartition(scores, -k)[:, -k:]
+    return -np.sort(-np.take_along_axis(scores, best, 1).clip(0))
+
+
+def _best_sparse(scores: sp.csr_matrix, k: int) -> np.ndarray:
+    """Rows that hold at most k entries, as sorted dense rows."""
+    best = np.zeros((scores.shape[0], k), np.float32)
+    best[np.arange(k) < np.diff(scores.indptr)[:, None]] = scores.data.clip(0)
+    return -np.sort(-best)
+
+
+def _operator(walk: Walk, threads: int) -> sp.csr_matrix:
+    """The sparse items × items matrix of plain diffusion."""
+    return sp_matmul(*walk.matrices, n_threads=threads)
+
+
+def topn_from_items(walk: Walk, k: int, threads: int) -> Rank:
+    operator = _operator(walk, threads)
+    operator = operator + BARRED * sp.identity(operator.shape[0], np.float32, "csr")
+    return lambda users: _best_sparse(
+        sp_matmul_topn(walk.profiles[users], operator, k, threshold=0.0, n_threads=threads), k
+    )
+
+
+def topn_from_users(walk: Walk, k: int, threads: int) -> Rank:
+    barring = BARRED * sp.identity(walk.seen.shape[1], np.float32, "csr")
+    last = sp.vstack([walk.matrices[-1], barring], "csr")
+
+    def rank(users: np.ndarray) -> np.ndarray:
+        front = sp.hstack(
+            [walk.front(walk.profiles[users], walk.sparse_hop), walk.seen[users]], "csr"
+        )
+        return _best_sparse(sp_matmul_topn(front, last, k, threshold=0.0), k)
+
+    return _in_blocks(rank, 512, threads)
+
+
+def similaripy_product(walk: Walk, k: int, threads: int) -> Rank:
+    operator = _operator(walk, threads)
+
+    def rank(users: np.ndarray) -> np.ndarray:
+        best = similaripy.dot_product(
+            walk.profiles[users], operator, k=k, filter_cols=walk.seen[users],
+            num_threads=threads, verbose=False, format_output="csr",
+        )  # fmt: skip
+        return _best_sparse(sp.csr_matrix(best), k)
+
+    return rank
+
+
+def implicit_scorer(walk: Walk, k: int, threads: int) -> Rank:
+    operator = _operator(walk, threads).astype(np.float64)
+
+    def rank(users: np.ndarray) -> np.ndarray:
+        scorer, rows = NearestNeighboursScorer(operator), walk.profiles[users].astype(np.float64)
+        best = np.zeros((len(users), k), np.float32)
+        for user, (first, stop) in enumerate(zip(rows.indptr, rows.indptr[1:], strict=False)):
+            row = (
+                np.array([0, stop - first], np.int32),
+                rows.indices[first:stop],
+                rows.data[first:stop],
+            )
+            _, scores = scorer.recommend(*row, K=k, remove_own_likes=True)
+            best[user, : len(scores)] = scores.clip(0)
+        return best
+
+    return _in_blocks(rank, 128, threads)
+
+
+def scipy_sparse(walk: Walk, k: int, threads: int, size: int) -> Rank:
+    def rank(users: np.ndarray) -> np.ndarray:
+        scores = walk.scores(walk.profiles[users], walk.sparse_hop)
+        rows = scores - scores.multiply(walk.seen[users])
+        best = np.zeros((len(users), k), np.float32)
+        for user, row in enumerate(np.split(rows.data, rows.indptr[1:-1])):
+            top = -np.sort(-(np.partition(row, -k)[-k:] if len(row) > k else row))
+            best[user, : len(top)] = top.clip(0)
+        return best
+
+    return _in_blocks(rank, size, threads)
+
+
+def scipy_products_alone(walk: Walk, threads: int, size: int) -> Rank:
+    """Sparse products without any ranking: a lower bound on SciPy's time."""
+    return _in_blocks(
+        lambda users: walk.scores(walk.profiles[users], walk.sparse_hop).getnnz(1), size, threads
+    )
+
+
+def _dense_scores(walk: Walk) -> Callable[[sp.csr_matrix], np.ndarray]:
+    backward = [matrix.T.tocsr() for matrix in walk.matrices]
+    return lambda rows: walk.scores(rows.T.toarray("C"), lambda x, n: backward[n] @ x).T
+
+
+def scipy_blocks(walk: Walk, k: int, threads: int, size: int) -> Rank:
+    scores = _dense_scores(walk)
+    return _in_blocks(
+        lambda users: _best_dense(scores(walk.profiles[users]), walk.seen[users], k), size, threads
+    )
+
+
+def scipy_dense_operator(walk: Walk, k: int, threads: int, blas: bool) -> Rank:
+    inputs, scores = walk.profiles.shape[1], _dense_scores(walk)
+    identity = sp.identity(inputs, np.float32, "csr")
+    operator = _in_blocks(lambda nodes: scores(identity[nodes]), 64, threads)(np.arange(inputs))
+    operator = np.ascontiguousarray(operator)
+
+    def rank(users: np.ndarray) -> np.ndarray:
+        rows = walk.profiles[users]
+        return _best_dense((rows.toarray() if blas else rows) @ operator, walk.seen[users], k)
+
+    return _in_blocks(rank, 1024, 1) if blas else _in_blocks(rank, 256, threads)
+
+
+def peers(method: str, walk: Walk) -> dict[str, dict[str, Callable[[Walk, int, int], Rank]]]:
+    """Each peer that can do the job exactly, with the settings to choose its best from."""
+    users, inputs = walk.profiles.shape
+    scipy = {f"sparse products, blocks of {n}": partial(scipy_sparse, size=n) for n in (64, 512)}
+    if max(users, *walk.seen.shape) < 500_000:
+        scipy |= {f"dense blocks of {n}": partial(scipy_blocks, size=n) for n in (32, 128)}
+    if inputs < users and inputs * walk.seen.shape[1] < DENSE_LIMIT:
+        scipy["dense operator"] = partial(scipy_dense_operator, blas=False)
+        scipy["dense operator, BLAS"] = partial(scipy_dense_operator, blas=True)
+    found = {"SciPy": scipy, "sparse-dot-topn": {"from the users": topn_from_users}}
+    if method == "W" and walk.seen.nnz < 5_000_000:  # beyond, the sparse operator is nearly dense
+        found["sparse-dot-topn"]["from the items"] = topn_from_items
+        found["similaripy"] = {"dot_product": similaripy_product}
+        found["implicit"] = {"nearest-neighbour scorer": implicit_scorer}
+    return found
