@@ -104,4 +104,5 @@ def _from_entry(entry: Any) -> Any:
     if parameters.get("name") != "auto":
         return Algorithm.from_config(parameters)
     del parameters["name"]
+    importlib.import_module("optuna")  # a missing extra shows now, not after the data is read
     return importlib.import_module("graphrec_torch.tuning").Auto(**parameters)

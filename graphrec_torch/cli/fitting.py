@@ -23,12 +23,16 @@ class Fitted:
     titles: dict[str, pd.Series | None] = field(default_factory=dict)
 
     def labels(self, layer: str, ids: Any) -> list[str]:
-        """Items or queries as people know them: the title, if there is one, and the id."""
+        """Items or queries as people know them: the id, and the title if there is one."""
         names, titles = [str(each) for each in ids], self.titles.get(layer)
+        found: Any = [None] * len(names)
         if titles is not None:
             found = titles.set_axis(titles.index.astype(str)).reindex(names)
-            names = [n if pd.isna(t) else f"{t} [{n}]" for n, t in zip(names, found, strict=True)]
-        return [f'"{name}"' for name in names] if layer == "queries" else names
+        quote = '"' if layer == "queries" else ""
+        return [
+            f"{quote}{name}{quote}" if pd.isna(title) else f"[{name}] {quote}{title}{quote}"
+            for name, title in zip(names, found, strict=True)
+        ]
 
 
 def prepare(config: Config) -> Fitted:
@@ -39,10 +43,12 @@ def prepare(config: Config) -> Fitted:
 def fit(config: Config, keep_queries: bool = False) -> Fitted:
     config.refuse("data.test_path", because=f"task={config.task} tests nothing")
     recommender, watch = build.recommender(config), Stopwatch()
-    chooses = not isinstance(recommender.algorithm, Algorithm)  # from the rows, not the graph
+    chooses = not isinstance(recommender.algorithm, Algorithm)  # from the rows and their times
     queries = build.needs_queries([recommender.algorithm])
+    if keep_queries and not queries:
+        queries = None
     with watch.stage("read"):
-        dataset = load_data(config, queries=(queries or None) if keep_queries else queries)
+        dataset = load_data(config, times=None if chooses else False, queries=queries)
     summary.show_data(dataset)
     titles = {"items": dataset.titles, "queries": dataset.query_titles}
     with watch.stage("fit"):

@@ -146,7 +146,9 @@ def show_list(
     }
     present = {name: cells for name, cells in columns.items() if cells is not None}
     say(f"\n{plain(title)}")
-    show_table(list(present), zip_longest(*present.values()))
+    show_table(
+        list(present), zip_longest(*present.values()), clip=fitted.titles["items"] is not None
+    )
 
 
 def show_unknown(fitted: Fitted, key: str, layer: str, ids: Any) -> None:

@@ -29,9 +29,12 @@ def note(text: object) -> None:
     _write(plain(text), sys.stderr)
 
 
-def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+def show_table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", clip: bool = False
+) -> None:
     """Print a table. Numbers go to the right, floats with four digits; None is left blank.
 
+    Text too wide for the terminal wraps, or with `clip` ends in an ellipsis.
     For a DataFrame: `show_table(frame.columns, frame.itertuples(index=False))`.
     """
     from rich import box
@@ -43,9 +46,14 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, name in enumerate(columns):
         numeric = any(isinstance(row[at], Real) for row in rows)
-        table.add_column(Text(plain(name)), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(Text(plain(name)), justify="right" if numeric else "left", no_wrap=numeric)
     for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
+        table.add_row(
+            *(
+                Text(_cell(value), no_wrap=clip, overflow="ellipsis" if clip else "fold")
+                for value in row
+            )
+        )
     # A pipe gets whole lines.
     console = Console(width=None if sys.stdout.isatty() else 1000, color_system=None)
     with console.capture() as captured:
@@ -72,6 +80,7 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
         bars.TextColumn("left"),
         console=Console(stderr=True),
         transient=True,
+        speed_estimate_period=3600,  # a large block can outlast the default of 30 seconds
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(plain(label), total=None)

@@ -43,6 +43,7 @@ EARLY = {
     "exclude_seen=maybe": "exclude_seen must be true or false",
     "visitor=a": "visitor.items",
     "visitor.items=a users=ann": "users would have no effect",
+    "visitor.queries=jazz": "algo=diffusion does not use queries",
     "unknown=ignore": "error, skip, popular",
     "fill=random": "popular",
     "users=users.txt": "users.txt does not exist",
@@ -84,8 +85,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert '"distributed" extra' in refusal("cluster=local", "data.path=absent.csv")
     monkeypatch.setitem(sys.modules, "optuna", None)
-    monkeypatch.setattr(recommend, "run", lambda config: __import__("optuna"))
-    assert '"tune" extra' in refusal()
+    assert '"tune" extra' in refusal("algo=auto", "data.path=absent.csv")
 
 
 @pytest.mark.parametrize("allocate", [bytearray, lambda size: torch.empty(size, dtype=torch.int8)])

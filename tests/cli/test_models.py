@@ -1,7 +1,8 @@
 import pytest
 from pandas.testing import assert_frame_equal
 
-from graphrec_torch import Recommender, Tripartite
+from graphrec_torch import Recommender, Tripartite, load_dataset
+from graphrec_torch.tuning import Auto
 from tests.cli.shell import refusal, rows, succeed
 
 LOG = "data.path=clicks.csv"
@@ -107,3 +108,12 @@ def test_a_blend_is_explained_by_items_queries_and_popularity(clicks):
     shown = succeed("task=explain", LOG, "algo=blend", members, "user=007", "item=b")
     causes = {line.rsplit(maxsplit=1)[0].lower() for line in shown.splitlines()[-3:]}
     assert causes == {"a", '"jazz"', "its popularity"}
+
+
+def test_auto_sees_the_times_and_its_choice_is_shown_and_saved(folder):
+    pytest.importorskip("optuna")
+    shown = succeed("task=fit", "algo=auto", "algo.trials=4", "algo.sample=50", "model=m")
+    chosen = Recommender(Auto(trials=4, sample=50)).fit(load_dataset("example").log)
+    assert "timestamp=timestamp" in shown
+    assert str(chosen.choice).splitlines()[0] in shown
+    assert Recommender.load("m").algorithm == chosen.algorithm

@@ -82,7 +82,6 @@ def test_a_visitor_gets_the_list_of_a_user_with_that_history(clicks):
     user = rows(LOG, "algo=tripartite", "users=007").drop(columns="user_id")
     visitor = rows(LOG, "algo=tripartite", "visitor.items=a", "visitor.queries=[JAZZ]")
     assert_frame_equal(visitor, user)
-    assert "does not use queries" in refusal(LOG, "visitor.queries=jazz")
 
 
 def test_the_example_is_called_synthetic_and_writes_nothing(folder):
@@ -141,7 +140,7 @@ def test_titles_match_whole_number_ids(folder):
     pd.DataFrame({"user": [1, 1, 2], "item": [10, 20, 10]}).to_parquet("log.parquet")
     (folder / "titles.csv").write_text("id,title\n10,Seen\n20,Offered\n")
     shown = succeed("data.path=log.parquet", "data.titles=titles.csv", "users=2")
-    assert shown.splitlines()[-1].split() == ["Seen", "[10]", "1", "Offered", "[20]", "0.2500"]
+    assert shown.splitlines()[-1].split() == ["[10]", "Seen", "1", "[20]", "Offered", "0.2500"]
 
 
 def test_text_from_a_log_stays_text(folder):

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from graphrec_torch.cli import selection
+from graphrec_torch.cli import build, selection
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import Fitted, prepare
 from graphrec_torch.cli.lists import Lists, fill_advice, show_list, show_unknown
@@ -19,6 +19,8 @@ def run(config: Config) -> None:
     check_choice("fill", config.fill, (None, "popular"))
     if for_visitor := bool(config.typed("visitor")):
         config.refuse("users", because="the list is for a visitor")
+        if config.model is None:
+            _refuse_unused_queries(config, build.algorithm(config))
     check_destination(config, parts=not for_visitor)
     users, allowed = selection.ids(config, "users", "user"), selection.ids(config, "items", "item")
     exclude = selection.exclusions(config)
@@ -36,6 +38,11 @@ def run(config: Config) -> None:
         Lists(config, fitted, request, "users", "items", "Recommended").deliver(users)
 
 
+def _refuse_unused_queries(config: Config, algorithm: Any) -> None:
+    if build.needs_queries([algorithm]) is False:
+        config.refuse("visitor.queries", because=f"algo={algorithm.name} does not use queries")
+
+
 def _show_exclusions(fitted: Fitted, exclude: pd.DataFrame | list[Any] | None) -> None:
     if isinstance(exclude, pd.DataFrame):
         fact("Excluded", counted(len(exclude), "user-item pairs"))
@@ -46,8 +53,7 @@ def _show_exclusions(fitted: Fitted, exclude: pd.DataFrame | list[Any] | None) -
 
 
 def _for_visitor(config: Config, fitted: Fitted, options: dict[str, Any]) -> None:
-    if not fitted.recommender.model.algorithm.needs_queries:
-        config.refuse("visitor.queries", because="the algorithm does not use queries")
+    _refuse_unused_queries(config, fitted.recommender.algorithm)  # a saved one, or auto's choice
     items, queries = map(selection.as_list, (config.visitor.items, config.visitor.queries))
     with fitted.watch.stage("rank"):
         rows = fitted.recommender.recommend_for(items, queries, **options)
