@@ -11,11 +11,9 @@ from torch import Tensor
 from graphrec_torch.data.log import as_log
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
-from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.evaluation.metrics import BLOCK_PLACES, Metric
 from graphrec_torch.evaluation.splits import codes
 from graphrec_torch.kernels.rows import Rows
-
-BLOCK_PLACES = 1 << 22
 
 
 def measure_table(holdout: Holdout, table: pd.DataFrame, metrics: list[Metric]) -> Measurement:

@@ -16,6 +16,7 @@ OF_LISTS = ("coverage", "novelty", "personalisation")
 AT_K = (*OF_HITS, *OF_LISTS)
 METRICS = (*AT_K, "hit_accumulation", "ranking_score")
 ACCUMULATED = 50  # hit accumulation sums hits@k up to this k, as in Chen et al.
+BLOCK_PLACES = 1 << 20  # of lists at a time, which bounds the working memory
 
 
 class Metric(NamedTuple):
@@ -113,6 +114,11 @@ class Scorecard:
 
     def add(self, first: int, items: Tensor) -> None:
         """Take the lists of the next users, `[user, rank]`, with -1 in unused places."""
+        size = max(BLOCK_PLACES // items.shape[1], 1)
+        for start in range(0, len(items), size):
+            self._add(first + start, items[start : start + size])
+
+    def _add(self, first: int, items: Tensor) -> None:
         targets = self.targets.span(first, first + len(items))
         slots = items.long() + 1  # slot 0 is for unused places
         stride = targets.width + 1
