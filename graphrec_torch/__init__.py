@@ -1,9 +1,11 @@
 """Fast, exact, training-free graph recommenders on PyTorch."""
 
 from graphrec_torch.algorithms import (
+    GFCF,
     Adsorption,
     Algorithm,
     Blend,
+    ChebyCF,
     CoView,
     Diffusion,
     Hybrid,
@@ -18,11 +20,15 @@ from graphrec_torch.data.log import read_ids, read_log, read_titles
 from graphrec_torch.engine.cluster import Cluster
 from graphrec_torch.errors import InputError, UnknownIdError
 from graphrec_torch.recommender import Recommender
+from graphrec_torch.tuning import Auto, tune
 
 __all__ = [
+    "GFCF",
     "Adsorption",
     "Algorithm",
+    "Auto",
     "Blend",
+    "ChebyCF",
     "Cluster",
     "CoView",
     "Diffusion",
@@ -39,4 +45,5 @@ __all__ = [
     "read_ids",
     "read_log",
     "read_titles",
+    "tune",
 ]

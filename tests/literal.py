@@ -45,6 +45,27 @@ def kernel(r, target, user, source):
     return power(items, -source) @ r.T @ power(users, -user) @ r @ power(items, -target)
 
 
+def ideal(r, rank):
+    """V Vᵀ, without the eigenvectors that tie with the first one left out."""
+    values, vectors = np.linalg.eigh(kernel(r, 0.5, 1, 0.5))
+    next_value = values[-rank - 1] if rank < len(values) else 0
+    kept = vectors[:, values > next_value + 2e-6]
+    return kept @ kept.T
+
+
+def gfcf(r, rank, alpha):
+    low_pass = power(r.sum(0), -0.5) @ ideal(r, rank) @ power(r.sum(0), 0.5)
+    return kernel(r, 0.5, 1, 0.5) + alpha * low_pass
+
+
+def chebycf(r, order, phi, rank, alpha, beta, gamma):
+    nodes = np.cos((np.arange(order + 1) + 0.5) * np.pi / (order + 1)).round(15)
+    h = np.polyfit(nodes, 0.5 - 0.5 * np.sign(nodes) * np.abs(nodes) ** phi, order)
+    values, vectors = np.linalg.eigh(kernel(r, 0.5, 1, 0.5))
+    both = vectors * np.polyval(h, 1 - 2 * values) @ vectors.T + alpha * ideal(r, rank)
+    return power(r.sum(0), -beta) @ both @ power(r.sum(0), beta if gamma is None else gamma)
+
+
 def user_cf(r, histories, leave_out_self):
     scores = np.zeros(histories.shape)
     for u, history in enumerate(histories):
@@ -88,6 +109,10 @@ def item_matrix(algorithm, graph):
             return kernel(r, 1 - p.lam, 1, p.lam)
         case "rp3beta":
             return kernel(r, p.beta, p.alpha, p.alpha)
+        case "gfcf":
+            return gfcf(r, p.rank, p.alpha)
+        case "chebycf":
+            return chebycf(r, p.order, p.phi, p.rank, p.alpha, p.beta, p.gamma)
         case "adsorption":
             return adsorption(r, p.inject, p.rounds)
         case "coview":

@@ -3,8 +3,10 @@
 from graphrec_torch.algorithms.adsorption import Adsorption
 from graphrec_torch.algorithms.base import Algorithm
 from graphrec_torch.algorithms.blend import Blend
+from graphrec_torch.algorithms.chebycf import ChebyCF
 from graphrec_torch.algorithms.coview import CoView
 from graphrec_torch.algorithms.diffusion import Diffusion
+from graphrec_torch.algorithms.gfcf import GFCF
 from graphrec_torch.algorithms.hybrid import Hybrid
 from graphrec_torch.algorithms.popular import Popular
 from graphrec_torch.algorithms.rp3beta import RP3Beta
@@ -12,9 +14,11 @@ from graphrec_torch.algorithms.tripartite import Tripartite
 from graphrec_torch.algorithms.user_cf import UserCF
 
 __all__ = [
+    "GFCF",
     "Adsorption",
     "Algorithm",
     "Blend",
+    "ChebyCF",
     "CoView",
     "Diffusion",
     "Hybrid",

@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphrec_torch import (
+    GFCF,
     Adsorption,
     Algorithm,
     Blend,
+    ChebyCF,
     CoView,
     Diffusion,
     Graph,
@@ -32,6 +34,16 @@ METHODS = {
     "adsorption": st.builds(Adsorption, share, st.integers(1, 4)),
     "hybrid": st.builds(Hybrid, share),
     "rp3beta": st.builds(RP3Beta, st.floats(0, 2), st.floats(-1, 1)),
+    "gfcf": st.builds(GFCF, st.integers(0, 14), share),
+    "chebycf": st.builds(
+        ChebyCF,
+        st.integers(1, 8),
+        st.floats(0.5, 5),
+        st.integers(0, 14),
+        share,
+        st.floats(-1, 1),
+        st.none() | st.floats(-1, 1),
+    ),
     "coview": st.builds(
         CoView,
         st.just("count"),

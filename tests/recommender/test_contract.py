@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from graphrec_torch import (
+    GFCF,
     Adsorption,
     Blend,
+    ChebyCF,
     CoView,
     Diffusion,
     Hybrid,
@@ -32,6 +34,8 @@ ALGORITHMS = [
     Adsorption(rounds=2),
     Hybrid(),
     RP3Beta(),
+    GFCF(rank=5),
+    ChebyCF(order=3, rank=5, gamma=0.2),
     Blend(weights=(0.75, 0.25)),
 ]
 LOG = search_log()

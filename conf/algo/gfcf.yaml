@@ -1,0 +1,3 @@
+name: gfcf
+rank: 256
+alpha: 0.3

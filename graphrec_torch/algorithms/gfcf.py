@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+
+from graphrec_torch.algorithms.base import Algorithm
+from graphrec_torch.algorithms.hops import Hops
+from graphrec_torch.algorithms.spectrum import low_pass
+from graphrec_torch.errors import check_number, check_whole
+from graphrec_torch.operators import Operator
+
+
+@dataclass(frozen=True)
+class GFCF(Algorithm):
+    """A linear filter plus an ideal low-pass filter: x (P + alpha Di^-½ V Vᵀ Di^½).
+
+    P = Di^-½ Rᵀ Du⁻¹ R Di^-½, and V holds its `rank` leading eigenvectors.
+
+    Shen et al., How Powerful is Graph Convolution for Recommendation?, CIKM 2021.
+    """
+
+    name = "gfcf"
+    differentiable = ("alpha",)
+
+    rank: int = 256
+    alpha: float = 0.3
+
+    def __post_init__(self) -> None:
+        check_whole("rank", self.rank, 0)
+        check_number("alpha", self.alpha, 0, 100)
+
+    def formula(self, hops: Hops) -> Operator:
+        degree = hops.user_item.T.degree
+        ideal = degree(-0.5) @ low_pass(hops, self.rank) @ degree(0.5)
+        return hops.round_trip(source=0.5, user=1, target=0.5) + self.alpha * ideal

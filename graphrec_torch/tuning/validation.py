@@ -1,0 +1,129 @@
+"""The validation part of the training data, and what an algorithm achieves on it."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.data.graph import Graph
+from graphrec_torch.errors import InputError
+from graphrec_torch.evaluation.holdout import Holdout, Measurement
+from graphrec_torch.evaluation.metrics import AT_K, Metric
+from graphrec_torch.evaluation.splits import LATEST_SHARE, RandomSplit, Split, TimeSplit, codes
+from graphrec_torch.recommender import Recommender
+
+FOLDS = 3  # at most, where one cut has few users
+RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the default
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """One cut of the training data, or a few if it has few users."""
+
+    folds: list[Holdout]
+    metric: Metric
+    split: Split
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        data: pd.DataFrame | Graph,
+        recommender: Recommender,
+        split: Split | None,
+        metric: Metric,
+        sample: int,
+        seed: int,
+    ) -> Self:
+        """Cut by `split`. Without one: by time where enough users return, or else at random."""
+        if split is None:
+            if isinstance(data, pd.DataFrame) and "timestamp" in data:
+                with contextlib.suppress(InputError):
+                    latest = TimeSplit(share=LATEST_SHARE)
+                    by_time = cls.of(data, recommender, latest, metric, sample, seed)
+                    if len(by_time.folds[0].users) >= min(RETURNING_USERS, sample):
+                        return by_time
+            split = RandomSplit()
+        if isinstance(split, RandomSplit):
+            split = replace(split, seed=seed)
+        log, local = _rows_of(data, recommender)
+        folds = [_fold(log, split, local, sample, seed)]
+        with contextlib.suppress(InputError):  # the earlier rows may be too few to cut again
+            for number in range(1, min(FOLDS, sample // len(folds[0].users))):
+                if isinstance(split, RandomSplit):
+                    again = replace(split, seed=seed + number)
+                    folds.append(_fold(log, again, local, sample, seed))
+                else:
+                    folds.append(_fold(folds[-1].train, split, local, sample, seed))
+        return cls(folds, metric, split, seed)
+
+    @property
+    def users(self) -> int:
+        return sum(len(fold.users) for fold in self.folds)
+
+    @property
+    def neighbours(self) -> list[Metric]:
+        """The metric at cut-offs around its own. Their mean is smoother, so it guides a search."""
+        name, k = self.metric
+        cuts = {max(round(k * factor), 1) for factor in (0.5, 0.75, 1, 1.25, 1.5)}
+        return [Metric(name, cut) for cut in sorted(cuts)] if name in AT_K else [self.metric]
+
+    def narrowed(self, users: float) -> Self:
+        """The same cuts, with about so many users at most."""
+        if users >= self.users:
+            return self
+        each = max(int(users) // len(self.folds), 1)
+        return replace(self, folds=[fold.sample(each, self.seed) for fold in self.folds])
+
+    def measure(self, algorithm: Algorithm) -> float:
+        """The metric itself, as a mean over the cuts."""
+        name = str(self.metric)
+        return fmean(fold.measure(algorithm, name)[name] for fold in self.folds)
+
+    def merit(self, algorithm: Algorithm) -> float:
+        names = list(map(str, self.neighbours))
+        return self.merit_of([fold.measure(algorithm, names) for fold in self.folds])
+
+    def merit_of(self, measurements: list[Measurement]) -> float:
+        """The mean of the neighbouring metrics, with the sign that makes higher better."""
+        mean = fmean(found.value for one in measurements for found in one.estimates.values())
+        return mean if self.metric.higher_is_better else -mean
+
+    def __str__(self) -> str:
+        cuts = f" in {len(self.folds)} cuts" if len(self.folds) > 1 else ""
+        return f"{self.split}; {self.users:,} users{cuts}"
+
+
+def _rows_of(
+    data: pd.DataFrame | Graph, recommender: Recommender
+) -> tuple[pd.DataFrame, Recommender]:
+    """Rows to cut, and how to run them. Trials are too small to gain from a cluster.
+
+    A graph does not say which search led to a click. Its query edges would give the held-out
+    clicks away, so they are left behind.
+    """
+    weights = recommender.weights
+    if isinstance(data, Graph):
+        edges, weights = data.user_item.detach().cpu(), "weight"
+        users, items = edges.indices().numpy()
+        data = pd.DataFrame({"user_id": users, "item_id": items, weights: edges.values().numpy()})
+    settings = vars(recommender.settings) | {"cluster": None}
+    settings |= {"weights": weights, "fold_queries": recommender.fold_queries}
+    return data, Recommender(device=recommender.device, **settings)
+
+
+def _fold(
+    log: pd.DataFrame, split: Split, recommender: Recommender, sample: int, seed: int
+) -> Holdout:
+    train, held = split(log)
+    users = codes(held["user_id"])
+    # Only the sampled users give up rows, so the graph stays close to the one that will be used.
+    # After a cut in time, the others' rows would be a sight of the future.
+    if users.max() >= sample and not isinstance(split, TimeSplit):
+        sampled = np.random.default_rng(seed).permutation(users.max() + 1)[users] < sample
+        train, held = pd.concat([train, held[~sampled]]), held[sampled]
+    return Holdout(train, held, recommender).sample(sample, seed)
