@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -111,7 +111,7 @@ def _rows_of(
         edges, weights = data.user_item.detach().cpu(), "weight"
         users, items = edges.indices().numpy()
         data = pd.DataFrame({"user_id": users, "item_id": items, weights: edges.values().numpy()})
-    settings = vars(recommender.settings) | {"cluster": None}
+    settings: dict[str, Any] = vars(recommender.settings) | {"cluster": None}
     settings |= {"weights": weights, "fold_queries": recommender.fold_queries}
     return data, Recommender(device=recommender.device, **settings)
 

@@ -1,0 +1,74 @@
+"""Accuracy and time of each method at its defaults, as a Markdown table.
+
+The time is that of `fit` and then `recommend` for all users, at k = 20.
+
+python benchmarks/accuracy.py [--auto] [--methods NAME ...] [--data NAME ...] [--device DEVICE]
+"""
+
+import argparse
+import sys
+
+import pandas as pd
+
+from graphrec_torch import Algorithm, Auto, Recommender, load_dataset
+from graphrec_torch.benchmark.measuring import machine, timed
+from graphrec_torch.data.synthetic import example_log
+from graphrec_torch.evaluation import GivenTest, Holdout, RandomSplit, TimeSplit
+from graphrec_torch.evaluation.metrics import format_value
+
+K = 20
+# Each set's usual metric, and its split where it has no test file.
+DATA = {
+    "gowalla": ("recall@20", None),
+    "yelp2018": ("recall@20", None),
+    "ml-100k": ("ranking_score", RandomSplit()),
+    "lastfm": ("hit_accumulation", TimeSplit("2010-01-01")),
+}
+METHODS = "popular user_cf coview adsorption diffusion hybrid rp3beta gfcf chebycf tripartite blend"
+
+
+def column(name: str, methods: list[str], device: str) -> dict[str, str]:
+    dataset, (metric, split) = load_dataset(name), DATA[name]
+    holdout = Holdout.of(dataset.log, split or GivenTest(dataset.test), Recommender(device=device))
+    cells = {}
+    for method in methods:
+        if method == "auto":
+            cells[method] = cell(Auto(metric).for_split(holdout.split), holdout, metric, device)
+        elif "query" in dataset.log or not Algorithm.from_config(method).needs_queries:
+            cells[method] = cell(method, holdout, metric, device)
+        print(name, method, cells.get(method, "needs queries"), file=sys.stderr)
+    return cells
+
+
+def cell(algorithm: Auto | str, holdout: Holdout, metric: str, device: str) -> str:
+    model = Recommender(algorithm, device)
+    seconds, _ = timed(lambda: model.fit(holdout.train).recommend(k=K), repeats=1)
+    if model.choice:
+        print(model.choice, file=sys.stderr)
+    value = holdout.measure(model.algorithm, metric)[metric]
+    return f"{format_value(metric, value)} | {seconds:.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--auto", action="store_true", help="add a row for algo=auto")
+    parser.add_argument("--methods", nargs="*", choices=METHODS.split(), default=METHODS.split())
+    parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA))
+    parser.add_argument("--device", default="auto")
+    arguments = parser.parse_args()
+    methods = arguments.methods + ["auto"] * arguments.auto
+    for method in arguments.methods:  # compiles the kernels, which is not to be timed
+        Recommender(method, arguments.device).fit(example_log()[0]).recommend(k=K)
+    columns = {
+        f"{name} {DATA[name][0]} | s": column(name, methods, arguments.device)
+        for name in arguments.data
+    }
+    table = pd.DataFrame(columns, index=methods).fillna("– | –")
+    print(f"| Method | {' | '.join(table)} |\n|---|{'--:|--:|' * len(columns)}")
+    for method, *cells in table.itertuples():
+        print(f"| `{method}` | {' | '.join(cells)} |")
+    print(f"\n{machine()}")
+
+
+if __name__ == "__main__":
+    main()

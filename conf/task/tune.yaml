@@ -1,0 +1,13 @@
+# @package _global_
+metric: recall  # at k; or such as ndcg@20, hit_accumulation, ranking_score
+trials: 100
+seconds: null   # a time budget, on top of the trials
+sample: 16000   # at most this many validation users
+
+# The test rows to set aside, as in task=evaluate. The validation part is cut in the same way.
+split:
+  by: null      # random, time or last
+  share: null
+  per_user: false
+  date: null
+  days: null

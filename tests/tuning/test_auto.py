@@ -1,0 +1,124 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from graphrec_torch import Auto, Blend, Diffusion, Graph, InputError, Recommender
+from graphrec_torch.evaluation import Holdout, LeaveLastOut, RandomSplit, TimeSplit
+from graphrec_torch.tuning import costs
+from tests.tuning.logs import topical_log
+
+LOG = topical_log()
+QUICK = Auto(k=5, trials=20, sample=150)
+
+
+def tried(choice):
+    return {algorithm.name for algorithm in choice.table["algorithm"]}
+
+
+def test_fit_uses_the_best_finalist_on_all_the_data():
+    model = Recommender(QUICK, "cpu").fit(LOG)
+    table = model.choice.table
+    assert model.algorithm == table["algorithm"][table["recall@5"].idxmax()]
+    assert tried(model.choice) >= {"diffusion", "rp3beta", "tripartite", "chebycf", "popular"}
+    expected = Recommender(model.algorithm, "cpu").fit(LOG).recommend()
+    pd.testing.assert_frame_equal(model.recommend(), expected)
+
+
+def test_a_seed_repeats_exactly_whatever_the_order_of_the_rows():
+    recommender = Recommender(device="cpu")
+    first, again = (QUICK.resolve(log, recommender) for log in (LOG, LOG[::-1]))
+    pd.testing.assert_frame_equal(first.table, again.table, check_exact=True)
+    assert str(Auto(k=5, trials=20, sample=150, seed=1).resolve(LOG, recommender)) != str(first)
+
+
+@pytest.mark.parametrize("by_time", [False, True])
+def test_the_test_rows_change_nothing_that_is_chosen(by_time):
+    split, recommender = TimeSplit("1970-03-01"), Recommender(device="cpu")
+    train, test = split(LOG)
+    found = []
+    for rows in (test, test.assign(item_id=(test["item_id"] + 40) % 120)[::2]):
+        log = pd.concat([train, rows])
+        holdout = (
+            Holdout.of(log, split, recommender) if by_time else Holdout(train, rows, recommender)
+        )
+        found.append(holdout.measure(QUICK, "recall@5"))
+    assert found[0]["recall@5"] != found[1]["recall@5"]
+    assert found[0].algorithm == found[1].algorithm
+    pd.testing.assert_frame_equal(found[0].choice.table, found[1].choice.table, check_exact=True)
+
+
+def test_validation_is_cut_like_the_test_part_unless_it_was_set():
+    assert QUICK.for_split(TimeSplit(share=0.3)).split == TimeSplit(share=0.3)
+    assert Auto(split=LeaveLastOut()).for_split(RandomSplit()).split == LeaveLastOut()
+
+
+def test_queries_are_blended_in_where_they_know_what_clicks_do_not():
+    # Half of the users only ever search; the others only click, but for a few who link the two.
+    log = topical_log(users=400, rows=5000)
+    late, user = log["timestamp"] > log["timestamp"].quantile(0.8), log["user_id"]
+    log["item_id"] = log["item_id"].astype("Int64").mask((user < 200) & ~late)
+    log["query"] = log["query"].mask(user >= 230)
+    chosen = Auto(trials=20, sample=400, split=TimeSplit(share=0.2)).resolve(log).algorithm
+    assert isinstance(chosen, Blend)
+    assert chosen.needs_queries
+
+
+@pytest.mark.parametrize(
+    ("data", "why"),
+    [(LOG[["user_id", "item_id"]], "no queries"), (Graph.from_log(LOG), "give the log")],
+    ids=["log", "graph"],
+)
+def test_tripartite_is_left_out_without_rows_of_queries(data, why):
+    choice = Recommender(QUICK).fit(data).choice
+    assert "tripartite" not in tried(choice)
+    assert why in choice.left_out["tripartite"]
+
+
+def test_what_does_not_fit_the_memory_is_left_out_and_said():
+    log = topical_log(users=600, rows=6000, topics=40)
+    choice = Auto(trials=10, sample=100).resolve(log, Recommender(device="cpu", memory="8MiB"))
+    assert "the budget is 8 MiB" in str(choice)
+    assert all(getattr(algorithm, "rank", 0) == 0 for algorithm in choice.table["algorithm"])
+
+
+def test_what_would_take_too_long_is_left_out_but_never_the_quickest(monkeypatch):
+    monkeypatch.setattr(costs, "SERVING", 1)
+    monkeypatch.setattr(costs, "PREPARATION", 1)
+    choice = QUICK.resolve(LOG)
+    assert "too long" in choice.left_out["chebycf"]
+    assert tried(choice) - {"blend"} == {"diffusion", "rp3beta", "hybrid", "popular"}
+
+
+def test_with_no_time_it_says_what_it_did_not_try():
+    choice = Auto(seconds=0).resolve(LOG)
+    assert choice.algorithm == Diffusion()
+    assert "Left out chebycf: The time budget ran out." in str(choice)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 30])
+def test_a_log_too_small_to_validate_gets_diffusion_and_the_reason(rows):
+    model = Recommender(Auto()).fit(LOG[:rows])
+    assert model.algorithm == Diffusion()
+    assert "Left out the search" in str(model.choice)
+
+
+def test_a_catalogue_smaller_than_k_is_searched_too():
+    matrix = np.random.default_rng(0).random((200, 4)) < 0.6
+    log = pd.DataFrame(np.argwhere(matrix), columns=["user_id", "item_id"])
+    assert "chebycf" in tried(Auto(k=50, trials=10, sample=50).resolve(log))
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"metric": "recal"}, {"k": 0}, {"trials": 0}, {"seconds": -1}, {"sample": 0}], ids=str
+)
+def test_a_wrong_setting_is_named(wrong):
+    with pytest.raises(InputError, match=f"{next(iter(wrong))} must be"):
+        Auto(**wrong)
+
+
+def test_importing_the_package_imports_no_optional_library():
+    code = "import sys, graphrec_torch; assert not {'optuna', 'matplotlib'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,62 @@
+"""The quick estimates against the methods' formulas written literally."""
+
+import numpy as np
+import pytest
+import torch
+
+from graphrec_torch import Blend, ChebyCF, Diffusion, Hybrid, Popular, Recommender, Tripartite
+from graphrec_torch.evaluation import Holdout, Metric, RandomSplit
+from graphrec_torch.tuning.shortlist import BETAS, FilterScores, MemberScores, Shortlist
+from tests import literal
+from tests.cases import needs_gpu
+from tests.tuning.logs import topical_log
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def fold(request):
+    recommender = Recommender(device=request.param, weights="count")
+    return Holdout.of(topical_log(), RandomSplit(0.2), recommender)
+
+
+def literal_scores(algorithm, shortlist):
+    fold = shortlist.fold
+    scores = literal.scores(algorithm, fold.graph)[fold.users.cpu()]
+    return np.take_along_axis(scores, shortlist.items.cpu().numpy(), 1)
+
+
+def test_candidates_are_the_scouts_best_in_turn_without_repeats(fold):
+    scouts = [Diffusion(), Popular()]
+    lists = [Shortlist(fold, [scout], 12).items.tolist() for scout in scouts]
+    expected = [
+        list(dict.fromkeys(item for pair in zip(*own, strict=True) for item in pair))[:12]
+        for own in zip(*lists, strict=True)
+    ]
+    assert Shortlist(fold, scouts, 12).items.tolist() == expected
+
+
+@pytest.mark.parametrize(("beta", "tolerance"), [(BETAS[1], 1e-4), (-0.3, 0.01), (0.3, 0.01)])
+@pytest.mark.parametrize("order", [3, 8])
+def test_filter_scores_are_the_formulas_up_to_a_factor_a_user(fold, order, beta, tolerance):
+    shortlist = Shortlist(fold, [Diffusion()], 20)
+    variant = ChebyCF(order, phi=3, rank=8, alpha=0.7, beta=beta, gamma=0.2)
+    found = FilterScores(shortlist, order, [4, 8, 16])(variant).cpu().numpy()
+    found, expected = (
+        scores / np.linalg.norm(scores, axis=1, keepdims=True)
+        for scores in (found, literal_scores(variant, shortlist))
+    )
+    np.testing.assert_allclose(found, expected, atol=tolerance)
+
+
+def test_member_scores_are_the_blends(fold):
+    members = [Hybrid(), Tripartite(), Popular()]
+    shortlist, blend = Shortlist(fold, members, 20), Blend(members[:2], [0.3, 0.7])
+    found = MemberScores(shortlist, members)(blend).cpu()
+    np.testing.assert_allclose(found, literal_scores(blend, shortlist), atol=1e-6)
+
+
+def test_a_shortlist_wider_than_the_unseen_items_measures_exactly(fold):
+    shortlist = Shortlist(fold, [Popular(), Hybrid()], 90)
+    assert (shortlist.items == -1).any()
+    scores = torch.tensor(literal_scores(Hybrid(), shortlist), device=shortlist.items.device)
+    found = shortlist.judge(scores, [Metric("ndcg", 90)])["ndcg@90"]
+    assert found == pytest.approx(fold.measure(Hybrid(), "ndcg@90")["ndcg@90"], abs=1e-4)
