@@ -88,6 +88,10 @@ def device_name(device: torch.device) -> str:
 def machine() -> dict[str, object]:
     """What a reader needs to know to compare figures."""
     gpu = device_name(torch.device("cuda")) if torch.cuda.is_available() else None
-    hardware = {"cpu": device_name(torch.device("cpu")), "cores": os.cpu_count(), "gpu": gpu}
+    hardware: dict[str, object] = {
+        "cpu": device_name(torch.device("cpu")),
+        "cores": os.cpu_count(),
+        "gpu": gpu,
+    }
     versions = {name: version(name) for name in ("torch", "numba", "numpy", "pandas", "pyarrow")}
     return hardware | {"python": platform.python_version()} | versions
