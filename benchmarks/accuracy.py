@@ -29,11 +29,12 @@ METHODS = "popular user_cf coview adsorption diffusion hybrid rp3beta gfcf cheby
 
 def column(name: str, methods: list[str], device: str) -> dict[str, str]:
     dataset, (metric, split) = load_dataset(name), DATA[name]
-    holdout = Holdout.of(dataset.log, split or GivenTest(dataset.test), Recommender(device=device))
+    split = split or GivenTest(dataset.test)
+    holdout = Holdout.of(dataset.log, split, Recommender(device=device))
     cells = {}
     for method in methods:
         if method == "auto":
-            cells[method] = cell(Auto(metric).for_split(holdout.split), holdout, metric, device)
+            cells[method] = cell(Auto(metric).for_split(split), holdout, metric, device)
         elif "query" in dataset.log or not Algorithm.from_config(method).needs_queries:
             cells[method] = cell(method, holdout, metric, device)
         print(name, method, cells.get(method, "needs queries"), file=sys.stderr)

@@ -16,7 +16,7 @@ from graphrec_torch.tuning.choice import Choice
 from graphrec_torch.tuning.search import Budget
 from graphrec_torch.tuning.single import NO_ROWS, SAMPLE, best_variant
 from graphrec_torch.tuning.spaces import Space
-from graphrec_torch.tuning.validation import Validation
+from graphrec_torch.tuning.validation import Validation, mirrored
 
 # Each method's share of the budget, the quick ones first. ChebyCF has the most parameters.
 METHODS = {
@@ -37,7 +37,8 @@ class Auto:
 
     The search is for `metric` (at `k`, unless it names its own), on at most `sample` users. With
     `trials` and `seed` it repeats exactly; `seconds` stops it sooner. `split` cuts the validation
-    part. Without one, that is the latest rows where enough users return, and else random pairs.
+    part. Without one, that is the latest rows where enough users return, and else a
+    `TiltedSplit`.
     """
 
     name = "auto"
@@ -57,7 +58,7 @@ class Auto:
 
     def for_split(self, split: Split) -> Self:
         """The search that cuts its validation part as `split` cuts the test part."""
-        return replace(self, split=self.split or split.validation())
+        return replace(self, split=self.split or mirrored(split))
 
     def resolve(self, data: pd.DataFrame | Graph, recommender: Recommender | None = None) -> Choice:
         """Choose for the training data. `recommender` supplies the device and the settings."""

@@ -44,7 +44,7 @@ RANGES: dict[str, dict[str, Between | Among]] = {
     },
     "gfcf": {"rank": Among(RANKS), "alpha": Between(0.02, 3, log=True)},
     "chebycf": {
-        "phi": Between(0.7, 20, log=True),
+        "phi": Between(0.5, 20, log=True),
         "rank": Among(RANKS),
         "alpha": Between(0.02, 3, log=True),
         "beta": SOURCE,

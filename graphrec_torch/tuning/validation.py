@@ -13,8 +13,16 @@ from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
 from graphrec_torch.evaluation.metrics import AT_K, Metric
-from graphrec_torch.evaluation.splits import LATEST_SHARE, RandomSplit, Split, TimeSplit, codes
+from graphrec_torch.evaluation.splits import (
+    LATEST_SHARE,
+    GivenTest,
+    RandomSplit,
+    Split,
+    TimeSplit,
+    codes,
+)
 from graphrec_torch.recommender import Recommender
+from graphrec_torch.tuning.tilt import TiltedSplit
 
 FOLDS = 3  # at most, where one cut has few users
 RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the default
@@ -39,7 +47,7 @@ class Validation:
         sample: int,
         seed: int,
     ) -> Self:
-        """Cut by `split`. Without one: by time where enough users return, or else at random."""
+        """Cut by `split`. Without one, cut off the latest rows, or else a stand-in for them."""
         if split is None:
             if isinstance(data, pd.DataFrame) and "timestamp" in data:
                 with contextlib.suppress(InputError):
@@ -47,7 +55,7 @@ class Validation:
                     by_time = cls.of(data, recommender, latest, metric, sample, seed)
                     if len(by_time.folds[0].users) >= min(RETURNING_USERS, sample):
                         return by_time
-            split = RandomSplit()
+            split = TiltedSplit()
         if isinstance(split, RandomSplit):
             split = replace(split, seed=seed)
         log, local = _rows_of(data, recommender)
@@ -96,6 +104,11 @@ class Validation:
     def __str__(self) -> str:
         cuts = f" in {len(self.folds)} cuts" if len(self.folds) > 1 else ""
         return f"{self.split}; {self.users:,} users{cuts}"
+
+
+def mirrored(test_split: Split) -> Split | None:
+    """The split that cuts as `test_split` does. None for given rows, whose origin is unknown."""
+    return None if isinstance(test_split, GivenTest) else test_split.validation()
 
 
 def _rows_of(

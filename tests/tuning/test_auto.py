@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from graphrec_torch import Auto, Blend, Diffusion, Graph, InputError, Recommender
-from graphrec_torch.evaluation import Holdout, LeaveLastOut, RandomSplit, TimeSplit
+from graphrec_torch.evaluation import GivenTest, Holdout, LeaveLastOut, RandomSplit, TimeSplit
 from graphrec_torch.tuning import costs
 from tests.tuning.logs import topical_log
 
@@ -52,6 +52,7 @@ def test_the_test_rows_change_nothing_that_is_chosen(by_time):
 
 def test_validation_is_cut_like_the_test_part_unless_it_was_set():
     assert QUICK.for_split(TimeSplit(share=0.3)).split == TimeSplit(share=0.3)
+    assert QUICK.for_split(GivenTest(LOG)) == QUICK
     assert Auto(split=LeaveLastOut()).for_split(RandomSplit()).split == LeaveLastOut()
 
 

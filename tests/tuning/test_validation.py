@@ -1,7 +1,9 @@
+import pandas as pd
 import pytest
 
 from graphrec_torch import Diffusion, Graph, Recommender
 from graphrec_torch.evaluation import Holdout, LeaveLastOut, Metric, RandomSplit, TimeSplit
+from graphrec_torch.tuning.tilt import TiltedSplit
 from graphrec_torch.tuning.validation import Validation
 from tests.tuning.logs import pairs, topical_log
 
@@ -39,9 +41,9 @@ def test_a_sample_after_a_cut_in_time_still_sees_no_later_row():
 def test_the_default_is_by_time_only_where_enough_users_return():
     busy = topical_log(users=600, rows=6000)
     assert isinstance(cut(busy).split, TimeSplit)
-    assert isinstance(cut(busy.drop(columns="timestamp")).split, RandomSplit)
-    assert isinstance(cut(busy.assign(timestamp=busy["timestamp"][0])).split, RandomSplit)
-    assert isinstance(cut(LOG).split, RandomSplit)
+    assert isinstance(cut(busy.drop(columns="timestamp")).split, TiltedSplit)
+    assert isinstance(cut(busy.assign(timestamp=busy["timestamp"][0])).split, TiltedSplit)
+    assert isinstance(cut(LOG).split, TiltedSplit)
 
 
 def test_a_graph_is_validated_like_the_log_that_it_came_from():
@@ -54,3 +56,15 @@ def test_the_measure_is_the_mean_over_cuts_seeded_in_a_row():
     expected = sum(one.measure(Diffusion(), "ndcg@5")["ndcg@5"] for one in holdouts) / 3
     found = cut(split=RandomSplit(), metric="ndcg@5", seed=5).measure(Diffusion())
     assert found == pytest.approx(expected)
+
+
+def test_a_tilted_cut_holds_out_pairs_by_their_items_degree_and_keeps_each_whole():
+    # Ten items with 1,024 users each and as many pairs again with degree 1: half the chance.
+    users = list(range(1024)) * 10
+    items = [row // 1024 for row in range(10240)] + list(range(10, 10250))
+    log = pd.concat([pd.DataFrame({"user_id": users * 2, "item_id": items})] * 2)
+    train, held = TiltedSplit(0.5)(log)
+    assert len(train) + len(held) == len(log)
+    assert not pairs(train) & pairs(held)
+    shares = (held["item_id"] < 10).value_counts() / 20480
+    assert (shares[True], shares[False]) == pytest.approx((0.5, 0.25), abs=0.02)

@@ -13,6 +13,7 @@ from graphrec_torch.cli.terminal import say
 from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.errors import InputError
 from graphrec_torch.tuning import Auto, Choice, tune
+from graphrec_torch.tuning.validation import mirrored
 
 _SEARCH_KEYS = ("metric", "trials", "seconds", "sample")
 _KEPT_KEYS = ("data", "k", "device")  # what the printed command repeats
@@ -34,7 +35,7 @@ def run(config: Config) -> None:
         typed = {key: options[key] for key in config.typed(*_SEARCH_KEYS)}
         choice = replace(algorithm, **typed).for_split(split).resolve(train, recommender)
     else:
-        options |= {"split": split.validation(), "recommender": recommender}
+        options |= {"split": mirrored(split), "recommender": recommender}
         choice = tune(algorithm, train, **options)
     command = choice.command(*_kept_settings(config))
     say(f"\n{choice.report()}\n\n{command}")
