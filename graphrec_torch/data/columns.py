@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphrec_torch.errors import InputError
 
 Column = str | int | bool | None
 """A name or a position from 0; or True to require it, False to ignore it, None to look for it."""
+
+Aliases = Mapping[str, Sequence[str]]
+"""For each role, further names or positions to look for before the usual names."""
 
 Tiers = Sequence[frozenset[str]]
 """The usual names for one role. An earlier tier wins, and a tie within a tier is ambiguous."""
@@ -70,12 +73,26 @@ def plain(name: str) -> str:
     return re.sub(r":(token|float)$|[\W_]", "", name.casefold())
 
 
+class NoColumnError(InputError):
+    """A table lacks the column for a role."""
+
+    role: str
+
+
 @dataclass(frozen=True)
 class Role:
-    """What a column is wanted for, and what the caller said about it."""
+    """What a column is wanted for, and what the caller said about it.
+
+    In a file that goes with a log, `aliases` are the log's name and position for the column.
+    """
 
     usual: Tiers
     asked: Column = None
+    aliases: Sequence[str] | None = None
+
+    @property
+    def tiers(self) -> Tiers:
+        return [frozenset(map(plain, self.aliases or ())) - {""}, *self.usual]
 
     @property
     def is_named(self) -> bool:
@@ -88,15 +105,19 @@ class Role:
             return [at for at, name in enumerate(names) if name == asked]
         if re.fullmatch(r"-?\d+", asked):
             return [int(asked)] if 0 <= int(asked) < len(names) else []
-        for tier in [frozenset([plain(asked) or asked])] if self.is_named else self.usual:
+        for tier in [frozenset([plain(asked) or asked])] if self.is_named else self.tiers:
             if found := [at for at, name in enumerate(names) if plain(name) in tier]:
                 return found
         return []
 
 
+def aliased(roles: Mapping[str, Role], aliases: Aliases | None) -> dict[str, Role]:
+    return {key: replace(role, aliases=(aliases or {}).get(key)) for key, role in roles.items()}
+
+
 def count_known(roles: Mapping[str, Role], cells: Sequence[str]) -> int:
     """How many of a row's cells name a role, as a header's do."""
-    known = {name for role in roles.values() for tier in role.usual for name in tier}
+    known = {name for role in roles.values() for tier in role.tiers for name in tier}
     known |= {plain(str(role.asked)) for role in roles.values() if role.is_named}
     return sum(name in known and not name.isdecimal() for name in set(map(plain, cells)) - {""})
 
@@ -120,7 +141,9 @@ def find_columns(roles: Mapping[str, Role], names: Sequence[str], table: str) ->
     for key, role in roles.items():
         if key not in found and role.asked is not None and role.asked is not False:
             spare = [name for at, name in enumerate(names) if name and at not in found.values()]
-            raise InputError(_no_column(table, key, role, names, spare))
+            error = NoColumnError(_no_column(table, key, role, names, spare))
+            error.role = key
+            raise error
     return found
 
 
@@ -130,6 +153,8 @@ def _no_column(table: str, key: str, role: Role, names: Sequence[str], spare: li
         return f"data.{key}={role.asked} names a column of {table} that has another role."
     lacks = f"column {role.asked} (data.{key})" if role.is_named else f"{key} column"
     way_out = f"Name it with data.{key}={spare[0][:40]}" if spare else "Add one"
+    if role.aliases is not None:
+        way_out = f"Give it a column called {key}"
     if key == "query" and not role.is_named:
         way_out += ", or use algo=diffusion"
     return f"{table} has no {lacks}. Its columns: {listed}. {way_out}."

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from graphrec_torch.data.files import atomic
 from graphrec_torch.data.log import as_log, read_log, read_titles
 from graphrec_torch.errors import InputError, check_choice
 
@@ -113,7 +114,7 @@ PUBLIC_SETS = {
     ),
 }
 DATASETS = ("example", *PUBLIC_SETS)
-_FILE_OPTIONS = ("encoding", "format", "separator", "header", "decimal")
+_FILE_OPTIONS = ("encoding", "format", "separator", "header", "decimal", "missing")
 
 
 def load_dataset(name: str, **log_options: Any) -> Dataset:
@@ -180,6 +181,8 @@ def _download(name: str, public: PublicSet) -> Path:
         except OSError as error:  # the errors of `requests` are among these
             cause = " ".join(str(error).split())
             raise InputError(f"Could not fetch {address}: {cause}. {by_hand}") from None
+        except InputError:
+            raise
         except ValueError:
             raise InputError(
                 f"The download of {address} is corrupt: its checksum is wrong. Try again. {by_hand}"
@@ -194,6 +197,5 @@ def _unpack(archive: Path, public: PublicSet) -> None:
         for member in members.namelist():
             target = archive.with_name(member.rpartition("/")[2] or archive.name)
             if target.name in (public.log, public.test, *titles) and not target.exists():
-                partial = target.with_name(f".{target.name}.{os.getpid()}")
-                partial.write_bytes(members.read(member))
-                partial.replace(target)
+                with atomic(target) as temporary:
+                    temporary.write_bytes(members.read(member))

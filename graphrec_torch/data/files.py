@@ -1,9 +1,11 @@
 """Writing files so that a failure never costs what was there before."""
 
+import glob
 import os
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
@@ -12,6 +14,7 @@ from pathlib import Path
 from graphrec_torch.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -20,7 +23,9 @@ def atomic(path: PathLike) -> Iterator[Path]:
     target = _resolved(path)
     with reporting_failure(path):
         _check_is_file(path)
-        temporary = target.with_name(f".{target.name[:48]}.{secrets.token_hex(8)}.tmp")
+        prefix = f".{target.name[:48]}."
+        _remove_abandoned(target.parent, prefix)
+        temporary = target.with_name(f"{prefix}{secrets.token_hex(8)}.tmp")
         try:
             temporary.touch(exist_ok=False)
             if target.exists():
@@ -74,6 +79,14 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, folder: boo
         for place in (target,) if target.is_dir() else (target.parent, target):
             if place.exists() and not os.access(place, os.W_OK):
                 raise InputError(f"Cannot write {path}: {place} is read-only. Write elsewhere.")
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Go by age: neither locks nor process ids tell of a writer on another machine."""
+    for path in filter(is_temporary, folder.glob(f"{glob.escape(prefix)}{'?' * 16}.tmp")):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
 
 
 def _resolved(path: PathLike) -> Path:

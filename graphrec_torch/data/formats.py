@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
-from graphrec_torch.data.layout import Layout, Row, one_byte, split_rows
+from graphrec_torch.data.layout import FRAME, Layout, Row, one_byte, split_rows
 from graphrec_torch.data.sources import MAX_LINE_BYTES, Source, as_one_cell
 from graphrec_torch.errors import InputError
 
@@ -137,7 +137,8 @@ class Delimited:
         names = [str(at) for at in range(self._width)]
 
         def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-            return "error" if re.sub(rf'[\s"{re.escape(separator)}]', "", row.text) else "skip"
+            is_blank = not re.sub(rf'[\s"{re.escape(separator)}]', "", row.text)
+            return "skip" if is_blank or FRAME.fullmatch(row.text.strip()) else "error"
 
         try:
             table = pyarrow.csv.read_csv(
@@ -180,7 +181,8 @@ class Delimited:
         skipped = self.layout.skipped_lines
         lines = islice(_lines(self.source.utf8()), skipped, None)
         for line, cells in split_rows(lines, self.layout.separator, self._quoted):
-            if cells != self._repeated:
+            is_frame = len(cells) == 1 < self._width and FRAME.fullmatch(cells[0])
+            if cells != self._repeated and not is_frame:
                 yield skipped + line, cells
 
     def _faulty_row(self) -> InputError:

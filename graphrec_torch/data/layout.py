@@ -12,6 +12,7 @@ from graphrec_torch.errors import InputError
 
 SEPARATORS = ("\t", "::", "|", ";", ",")  # those least likely to be part of a cell come first
 _MAX_TITLE_ROWS = 30
+FRAME = re.compile(r"[+:]?-{3,}[-+:]*|\(\d+ rows?( affected)?\)")  # as SQL shells print a table
 
 Row = tuple[int, list[str]]
 """A row's first line, counted from 1, and its cells."""
@@ -89,6 +90,8 @@ def find_layout(
 
 def _layout(separator: str, head: list[str], rows: list[Row], has_header: bool) -> Layout:
     data = rows[1:] if has_header else rows
+    if has_header and data and all(map(FRAME.fullmatch, filter(None, data[0][1]))):
+        data = data[1:]
     skipped = data[0][0] - 1 if data else len(head)
     header = rows[0][1] if has_header and rows else None
     return Layout(separator, header, skipped, [cells for _, cells in data])
@@ -103,9 +106,11 @@ def _named_header(
     for separator, rows in splits.items():
         if separator == " " and best:
             continue  # a title such as "User and item ratings" is no header
-        for at, (_, cells) in enumerate(islice(rows, _MAX_TITLE_ROWS + 1)):
+        for at, (line, cells) in enumerate(islice(rows, _MAX_TITLE_ROWS + 1)):
             known = count_known(cells)
-            if known > most and (known >= 2 or (one_column and len(cells) == 1)):
+            # In the middle of a list, a word such as "book" is an id.
+            opens = at == 0 or rows[at - 1][0] < line - 1 or cells[0].lower().endswith("id")
+            if known > most and (known >= 2 or (one_column and len(cells) == 1 and opens)):
                 best, most = (separator, at), known
     if best and best[0] == " " and _steadiest(splits) != " ":
         return None
@@ -161,7 +166,8 @@ def _looks_like_header(
         if count_known([cell]) and cell not in below:
             return True
         numbered = len(below) > 1 and all(re.search(r"\d", value) for value in below)
-        if is_log and numbered and not re.search(r"\d", "".join(first)):
+        stands_out = all(map(str.isdecimal, below)) or not re.search(r"\d", "".join(first))
+        if is_log and numbered and stands_out:
             return True
     return False
 

@@ -1,26 +1,32 @@
 """Logs, titles and lists of ids, from files or DataFrames."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from graphrec_torch.data import columns
-from graphrec_torch.data.cells import STRING, CellError, refuse, to_ids, to_numbers, to_series
-from graphrec_torch.data.columns import Column, Role, find_columns, guess_names
+from graphrec_torch.data.cells import STRING, CellError, refuse, to_ids, to_series
+from graphrec_torch.data.columns import Aliases, Column, Role, aliased, find_columns, guess_names
+from graphrec_torch.data.events import (
+    DATE_PIECES,
+    ID_COLUMNS,
+    find_totals,
+    liked,
+    log_columns,
+    warn_of_false_ids,
+    with_missing,
+)
 from graphrec_torch.data.layout import Layout
 from graphrec_torch.data.tables import FileOptions, Roles, read_table
-from graphrec_torch.data.times import check_time_format, join_clock, join_date, parse_times
+from graphrec_torch.data.times import check_time_format
 from graphrec_torch.errors import InputError, check_choice, check_number
 
-_ID_COLUMNS = {"user": "user_id", "item": "item_id", "query": "query"}
-_RENAMED = {**_ID_COLUMNS, "timestamp": "timestamp"}
-_DATE_PIECES = ("year", "month", "day")
+_RENAMED = {**ID_COLUMNS, "timestamp": "timestamp"}
 
 
 def read_log(
@@ -39,6 +45,8 @@ def read_log(
     header: bool | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
+    missing: str | None = None,
+    aliases: Aliases | None = None,
 ) -> pd.DataFrame:
     """Read a log as `user_id, item_id[, query, timestamp, weight, liked]`, one row an event.
 
@@ -46,25 +54,37 @@ def read_log(
     file, a folder or a glob. Columns are found by their usual names, or given by name or by
     position from 0. True requires a column, and False leaves it unread. `weight` is read only on
     request. Rows rated below `min_rating` are kept, with `liked` False. A timestamp column that
-    was not asked for stays text if it has no single reading.
+    was not asked for stays text if it has no single reading. `missing` is the text that stands for
+    an empty cell. `aliases`, such as {"user": ["who"]}, are tried before the usual names.
 
     `log.attrs["source"]` says which columns were used and how many rows were read.
     """
-    roles = _log_roles(user, item, query, timestamp, rating, weight, min_rating)
+    roles = aliased(_log_roles(user, item, query, timestamp, rating, weight, min_rating), aliases)
     check_time_format(time_format)
     check_choice("data.decimal", decimal, (None, "point", "comma"))
     options = FileOptions(encoding, format, separator, header)
     table = read_table(path, roles, partial(_log_positions, roles), options, is_log=True)
     with _located(table.place):
         cells = {
-            role: to_ids(column, role) if role in _ID_COLUMNS else to_series(column)
+            role: to_ids(column, role) if role in ID_COLUMNS else to_series(column)
             for role, column in table.cells.items()
         }
-        log = pd.DataFrame(_log_columns(cells, timestamp, time_format, decimal), copy=False)
+    if missing is not None:
+        cells = {role: with_missing(column, missing) for role, column in cells.items()}
+    for role in (role for role in ID_COLUMNS if role in cells):
+        warn_of_false_ids(cells[role], f"{path}, column {table.columns[role]}")
+    totals = find_totals(cells, table.place)
+    kept = pd.RangeIndex(len(cells["user"])).delete(totals)
+    if kept.empty:
+        raise InputError(f"{path} has totals but no other rows.")
+    if len(totals):
+        cells = {role: column.take(kept).reset_index(drop=True) for role, column in cells.items()}
+    with _located(lambda row, role: table.place(kept[row], role)):
+        log = pd.DataFrame(log_columns(cells, timestamp, time_format, decimal), copy=False)
         if timestamp is True and "timestamp" not in log:
             find_columns(_requiring_times(roles), table.names, str(path))
         if min_rating is not None:
-            log["liked"] = _liked(cells, min_rating, decimal, str(path))
+            log["liked"] = liked(cells, min_rating, decimal, str(path))
     log.attrs["source"] = {
         "path": str(path),
         "columns": _used(table.columns, log),
@@ -103,17 +123,17 @@ def as_log(
     used = {role: names[at] for role, at in found.items()}
     renamed = {at: _RENAMED[role] for role, at in found.items() if role in _RENAMED}
     if timestamp is None and time_format is None and used.get("timestamp") == "timestamp":
-        cells = {role: cells[role] for role in cells if role not in ("timestamp", *_DATE_PIECES)}
+        cells = {role: cells[role] for role in cells if role not in ("timestamp", *DATE_PIECES)}
     with _located(
         lambda row, role: f"The log, row {frame.index[row]}, column {used.get(role, role)}"
     ):
-        made = _log_columns(cells, timestamp, time_format, None)
+        made = log_columns(cells, timestamp, time_format, None)
         if min_rating is not None:
-            made["liked"] = _liked(cells, min_rating, None, "the log")
+            made["liked"] = liked(cells, min_rating, None, "the log")
     if timestamp is True and "timestamp" not in made:
         find_columns(_requiring_times(roles), names, "The log")
 
-    made = {name: column for name, column in made.items() if name not in _ID_COLUMNS.values()}
+    made = {name: column for name, column in made.items() if name not in ID_COLUMNS.values()}
     labels = [renamed.get(at, name) for at, name in enumerate(frame.columns)]
     # A column that only bears a role's name must not be taken for it.
     reserved = {*renamed.values(), *(["query"] if query is False else [])}
@@ -132,6 +152,7 @@ def read_titles(
     format: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    aliases: Aliases | None = None,
 ) -> pd.Series:
     """Each id's title. With no header, these are the first two columns."""
     roles = {
@@ -139,6 +160,7 @@ def read_titles(
         "title": Role(columns.TITLE, _required(title)),
     }
     options = FileOptions(encoding, format, separator, header)
+    roles = aliased(roles, aliases)
     table = read_table(path, roles, partial(_title_positions, roles), options)
     with _located(table.place):
         ids = to_ids(table.cells["item"], "item")
@@ -159,13 +181,14 @@ def read_ids(
     format: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    aliases: Aliases | None = None,
 ) -> list[Any]:
     """The distinct ids of a one-column file, or of a table's "user" or "item" column, in order."""
     check_choice("role", role, (None, "user", "item"))
     usual = {"user": columns.USER, "item": columns.ITEM}
     tiers = usual[role] if role else [*columns.USER, *columns.ITEM]
     key = role or "user"
-    roles = {key: Role([*tiers, *columns.ID], _required(column))}
+    roles = aliased({key: Role([*tiers, *columns.ID], _required(column))}, aliases)
     options = FileOptions(encoding, format, separator, header)
     table = read_table(path, roles, partial(_id_position, roles), options)
     with _located(table.place):
@@ -201,75 +224,30 @@ def _log_roles(
         "weight": Role(columns.WEIGHT, False if weight is None else weight),
     }
     if timestamp is None or timestamp is True:
-        roles |= {piece: Role([frozenset([piece])]) for piece in (*_DATE_PIECES, "time")}
+        roles |= {piece: Role([frozenset([piece])]) for piece in (*DATE_PIECES, "time")}
     return roles
 
 
 def _requiring_times(roles: Roles) -> Roles:
-    return {key: roles[key] for key in _ID_COLUMNS} | {"timestamp": Role(columns.TIMESTAMP, True)}
-
-
-def _log_columns(
-    cells: Mapping[str, pd.Series], timestamp: Column, time_format: str | None, decimal: str | None
-) -> dict[str, pd.Series]:
-    users = cells["user"]
-    missing = users.isna()
-    if not pd.api.types.is_numeric_dtype(users):
-        missing |= users.eq("").fillna(False).astype(bool)
-    refuse(missing, users, "user", "where every row needs a user. Fill it in or remove the row.")
-    log = {name: cells[role] for role, name in _ID_COLUMNS.items() if role in cells}
-
-    if (times := _time_cells(cells)) is not None:
-        try:
-            log["timestamp"] = parse_times(times, time_format)
-        except CellError:
-            if timestamp is not None or time_format is not None:
-                raise
-            log["timestamp"] = times
-        if timestamp is True:
-            refuse(log["timestamp"].isna(), times, "timestamp", "where this task needs a time.")
-    if "weight" in cells:
-        weights = _amounts(cells, "weight", decimal).fillna(1.0)
-        refuse(weights < 0, cells["weight"], "weight", "is negative. Weights start from 0.")
-        log["weight"] = weights
-    return log
-
-
-def _time_cells(cells: Mapping[str, pd.Series]) -> pd.Series | None:
-    times = cells.get("timestamp")
-    if times is None and all(piece in cells for piece in _DATE_PIECES):
-        times = join_date(*(cells[piece] for piece in _DATE_PIECES))
-    return join_clock(times, cells["time"]) if times is not None and "time" in cells else times
-
-
-def _amounts(cells: Mapping[str, pd.Series], role: str, decimal: str | None) -> pd.Series:
-    """Ratings or weights. Only a search without a click may go without."""
-    numbers = to_numbers(cells[role], role, decimal)
-    faulty = np.isinf(numbers) | (numbers.isna() & cells["item"].notna())
-    refuse(faulty, cells[role], role, f"where the {role} must be a finite number.")
-    return numbers
-
-
-def _liked(
-    cells: Mapping[str, pd.Series], min_rating: float, decimal: str | None, name: str
-) -> pd.Series:
-    ratings = _amounts(cells, "rating", decimal)
-    if not (ratings >= min_rating).any():
-        raise InputError(
-            f"data.min_rating={min_rating} leaves nothing of {name}, "
-            f"whose highest rating is {ratings.max():g}. Lower it."
-        )
-    return ~(ratings < min_rating)
+    return {key: roles[key] for key in ID_COLUMNS} | {"timestamp": Role(columns.TIMESTAMP, True)}
 
 
 def _used(found: dict[str, str], log: pd.DataFrame) -> dict[str, str]:
-    used = {role: name for role, name in found.items() if role not in (*_DATE_PIECES, "time")}
+    used = {role: name for role, name in found.items() if role not in (*DATE_PIECES, "time")}
     if "timestamp" in log and "timestamp" not in used:
-        used["timestamp"] = ", ".join(found[piece] for piece in _DATE_PIECES)
+        used["timestamp"] = ", ".join(found[piece] for piece in DATE_PIECES)
     return used
 
 
 def _log_positions(roles: Roles, layout: Layout, name: str) -> Roles:
+    names = [str(at) for at in range(layout.width)]
+    if roles["user"].matches(names) and roles["item"].matches(names):  # perhaps through aliases
+        roles = {
+            key: replace(role, asked=found[0])
+            if role.asked and (found := role.matches(names))
+            else role
+            for key, role in roles.items()
+        }
     guessed = guess_names(layout.sample) or []
     first = [cells[0] for cells in layout.sample]
     # Adjacency lists of equal length look just like a table of ratings.

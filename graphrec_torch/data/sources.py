@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ class Source:
                     break
                 if len(line) > MAX_LINE_BYTES:
                     raise self.line_too_long(len(lines) + 1)
-                lines.append(line if lines else line.removeprefix("\ufeff"))
+                lines.append(line.removeprefix("\ufeff"))
                 size += len(line)
                 filled += bool(line.strip(BLANK))
         if lines and "\0" in lines[0]:
@@ -69,7 +70,9 @@ class Source:
         """The whole text as valid UTF-8, with no byte-order mark."""
         with self.open() as stream:
             data = pa.transcoding_input_stream(stream, self.encoding, "utf-8").read()
-        data = data.removeprefix("\ufeff".encode())
+        data = data.removeprefix(BOM_UTF8)
+        if BOM_UTF8[:1] in data:  # joined files each bring their own
+            data = data.replace(b"\n" + BOM_UTF8, b"\n")
         try:
             as_one_cell(data).validate(full=True)
         except pa.ArrowInvalid:

@@ -81,6 +81,8 @@ def _numbers(series: pd.Series) -> pd.Series | None:
             return pd.Series(
                 text.cast(kind).to_numpy(zero_copy_only=False), series.index, copy=False
             )
+    if _text(series.iloc[:100]).str.fullmatch(r"\d{5,},\d+").any():
+        return _numbers(_text(series).str.replace(",", ".", regex=False))
     return None
 
 
@@ -128,6 +130,8 @@ def _from_text(text: pd.Series, order: str | None) -> pd.Series:
     )
     refuse(~dated.fillna(True), text, "timestamp", _UNREADABLE)
     known = text.str.replace(_DAY_AND_MONTH, r"\2/\1/\3" if day_first else r"\1/\2/\3", regex=True)
+    # pandas would read GMT+1 as POSIX does: an hour behind.
+    known = known.str.replace(r"(?:GMT|UTC) ?([-+]\d)", r"\1", regex=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         pattern = guess_datetime_format(known.dropna().iloc[0])

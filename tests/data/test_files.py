@@ -96,3 +96,14 @@ def test_a_read_only_folder_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
     with pytest.raises(InputError, match="read-only"):
         check_output(tmp_path / "top.csv")
+
+
+def test_only_long_abandoned_temporaries_of_the_same_file_are_removed(old):
+    names = [f".top.csv.{'a' * 16}.tmp", f".other.csv.{'a' * 16}.tmp", ".top.csv.mine.tmp"]
+    abandoned, *others = map(old.with_name, names)
+    for path in abandoned, *others:
+        path.touch()
+        os.utime(path, (0, 0))
+    with atomic(old) as in_use, atomic(old):
+        assert set(old.parent.iterdir()) >= {in_use, *others}
+    assert not abandoned.exists()

@@ -212,3 +212,60 @@ def test_the_role_chooses_the_column_of_a_list(tmp_path):
 def test_a_list_with_several_unnamed_columns_is_refused(tmp_path):
     with pytest.raises(InputError, match="several columns and no header"):
         read_ids(saved(tmp_path, U_DATA))
+
+
+CLEAN = [("a", "1"), ("b", "2")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " user | item \n------+------\n a    |    1\n b    |    2\n(2 rows)\n\n",
+        "user,item\n----,----\na,1\nb,2\n\n(2 rows affected)\n",
+        "+---+---+\n| user | item |\n+---+---+\n| a | 1 |\n| b | 2 |\n+---+---+\n",
+        "| user | item |\n|:---|---:|\n| a | 1 |\n| b | 2 |\n",
+        "\ufeffuser,item\na,1\n\ufeffuser,item\nb,2\n",
+    ],
+)
+def test_rules_row_counts_and_the_heads_of_joined_files_are_no_rows(tmp_path, text):
+    assert rows(read_log(saved(tmp_path, text))) == CLEAN
+
+
+def test_numbered_column_names_are_a_header(tmp_path):
+    assert rows(read_log(saved(tmp_path, "_c0,_c1\n1,5\n2,6\n"), user=0, item=1)) == [
+        ("1", "5"),
+        ("2", "6"),
+    ]
+
+
+def test_totals_are_left_out_with_a_warning_and_later_faults_keep_their_line(tmp_path):
+    path = saved(tmp_path, "user,item,plays\na,1,2\na Total,,2\nb,2,x\nGrand Total,,5\n")
+    with pytest.warns(UserWarning, match="line 3.*left out as a total, like 1 more"):
+        assert rows(read_log(path)) == CLEAN
+    with pytest.warns(UserWarning), pytest.raises(InputError, match="line 4, column plays"):
+        read_log(path, weight=True)
+
+
+@pytest.mark.parametrize(
+    ("last", "warning"),
+    [
+        (("Total", "2"), "read as a user"),
+        (("c", "\\N"), "data.missing"),
+        (("c", "NULL"), "data.missing"),
+        (("1.23457E+18", "2"), "rounded"),
+    ],
+)
+def test_a_doubtful_id_is_kept_with_a_warning(tmp_path, last, warning):
+    with pytest.warns(UserWarning, match=warning):
+        log = read_log(saved(tmp_path, "user,item\na,1\nb,2\n" + ",".join(last)))
+    assert rows(log) == [*CLEAN, last]
+
+
+def test_the_named_mark_of_a_missing_value_is_no_id(tmp_path):
+    path = saved(tmp_path, "user\titem\tquery\na\t\\N\tjazz\nb\t2\t\\N\n")
+    assert rows(read_log(path, missing="\\N")) == [("a", None, "jazz"), ("b", "2", None)]
+
+
+def test_an_id_that_spells_a_column_name_does_not_cut_a_list(tmp_path):
+    ids = ["red car", "book", "apple"]
+    assert read_ids(saved(tmp_path, "\n".join(ids)), "item") == ids
