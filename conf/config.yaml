@@ -25,6 +25,7 @@ data:
   path: null
   test_path: null
   titles: null
+  title: null
   user: null
   item: null
   query: null
@@ -38,6 +39,7 @@ data:
   encoding: null
   time_format: null
   decimal: null
+  missing: null
   fold_queries: true
 
 cluster:

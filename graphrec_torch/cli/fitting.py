@@ -62,7 +62,7 @@ def fit(config: Config, keep_queries: bool = False) -> Fitted:
 
 
 def _load(config: Config) -> Fitted:
-    unused = set(config.typed("data")) - {"data.titles", "data.encoding"}
+    unused = set(config.typed("data")) - {"data.titles", "data.title", "data.encoding"}
     config.refuse(*unused, because="a saved model has its own data, which task=update adds to")
     watch = Stopwatch()
     with watch.stage("load"):

@@ -1,17 +1,22 @@
 """The data that a configuration names."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from graphrec_torch.cli import build
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.selection import id_files
+from graphrec_torch.cli.selection import beside_log, id_files
+from graphrec_torch.cli.terminal import note
+from graphrec_torch.data.columns import NoColumnError
 from graphrec_torch.data.datasets import Dataset, load_dataset
 from graphrec_torch.data.log import read_log, read_titles
 from graphrec_torch.errors import InputError
 
-_NOT_FOR_READERS = ("name", "path", "test_path", "titles", "fold_queries")
-_FILE_KEYS = ("data.format", "data.separator", "data.header", "data.decimal")
+_NOT_FOR_READERS = ("name", "path", "test_path", "titles", "title", "fold_queries")
+_FILE_KEYS = ("data.format", "data.separator", "data.header", "data.decimal", "data.missing")
 
 
 def load_data(
@@ -20,8 +25,7 @@ def load_data(
     """The named set, or the files `data.path`, `data.test_path` and `data.titles`.
 
     For `times` and `queries`, True requires the column, None reads it if it is there, and False
-    leaves it unread. `queries=needs_queries(algorithms)` suits most tasks. A test file needs
-    no queries, times or weights.
+    leaves it unread. `queries=needs_queries(algorithms)` suits most tasks.
     """
     data = config.data
     if data.path is None and data.name == "example":
@@ -43,21 +47,42 @@ def load_data(
             str(error).replace(f"{lack}.", f"{lack}, which {_asker(config)} needs.")
         ) from None
     if data.test_path is not None:
-        options |= dict.fromkeys(("query", "timestamp", "weight"), False)
-        dataset = replace(dataset, test=read_log(data.test_path, **options))
+        dataset = replace(dataset, test=_read_test(config, dataset.log, options))
     return dataset if titles is None else replace(dataset, titles=titles)
 
 
 def load_titles(config: Config) -> Any:
     """The titles in `data.titles`, or None."""
     data = config.data
-    return data.titles and read_titles(data.titles, encoding=data.encoding or "utf-8")
+    if data.titles is None:
+        config.refuse("data.title", because="data.titles names no file")
+    return data.titles and read_titles(data.titles, title=data.title, **beside_log(config))
 
 
 def input_paths(config: Config) -> list[str]:
     """The files that the run reads, for `check_output(config.output, input_paths(config))`."""
     paths = config.data.path, config.data.test_path, config.data.titles
     return [path for path in paths if path is not None] + id_files(config)
+
+
+def _read_test(config: Config, log: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
+    """A test file has the log's columns or the usual ones, and needs only users and items."""
+    path, source = config.data.test_path, log.attrs["source"]
+    options = options | beside_log(config) | {"query": False, "timestamp": False, "weight": False}
+    for role, aliases in options["aliases"].items():
+        options.pop(role, None)
+        if not (name := source["columns"].get(role, "")).isdecimal():  # a guess is made anew
+            aliases.append(name)
+    if Path(path).suffix != Path(source["path"]).suffix:
+        options.pop("format", None)
+    try:
+        return read_log(path, **options)
+    except NoColumnError as error:
+        if error.role != "rating":
+            raise
+    note(f"{path} has no rating column, so each of its rows counts as liked.")
+    del options["min_rating"]
+    return read_log(path, **options)
 
 
 def _reader_options(config: Config, times: bool | None, queries: bool | None) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -16,12 +15,20 @@ from graphrec_torch.data.log import read_ids, read_log
 from graphrec_torch.data.tables import FileOptions, read_table
 
 _TABLE_NAME = re.compile(r".*\.(csv|tsv|txt|dat|parquet|jsonl|gz|bz2|zst|zip)", re.IGNORECASE)
+_USER_AND_ITEMS = re.compile(r"\d+( +\d+)+")  # a line of adjacency lists
 
 
 def ids(config: Config, key: str, role: str) -> list[Any] | None:
     """The users or items, as `role` says, that `key` names."""
     value = getattr(config, key)
-    return read_ids(value, role, encoding=_encoding(config)) if _is_file(value) else as_list(value)
+    return read_ids(value, role, **beside_log(config)) if _is_file(value) else as_list(value)
+
+
+def beside_log(config: Config) -> dict[str, Any]:
+    """How to read a file that goes with the log, and may call its columns as the log does."""
+    typed = {role: getattr(config.data, role) for role in ("user", "item", "rating")}
+    aliases = {role: [name] if isinstance(name, str) else [] for role, name in typed.items()}
+    return {"encoding": config.data.encoding or "utf-8", "aliases": aliases}
 
 
 def as_list(value: str | list[str] | None) -> list[str] | None:
@@ -33,21 +40,22 @@ def exclusions(config: Config) -> pd.DataFrame | list[Any] | None:
     path = config.exclude
     if not isinstance(path, str):
         return path
-    roles = {
-        "user": Role(_usual(config.data.user, columns.USER)),
-        "item": Role(_usual(config.data.item, [*columns.ITEM, *columns.ID]), True),
-    }
+    options = beside_log(config)
+    roles = {"user": Role(columns.USER), "item": Role([*columns.ITEM, *columns.ID], True)}
+    roles = columns.aliased(roles, options["aliases"])
 
     def by_position(layout: Layout, name: str) -> Mapping[str, Role]:
         keys = ("user", "item") if layout.width > 1 else ("item",)
-        return {key: replace(roles[key], asked=at) for at, key in enumerate(keys)}
+        return {key: Role([], at) for at, key in enumerate(keys)}
 
-    encoding = _encoding(config)
-    found = read_table(path, roles, by_position, FileOptions(encoding)).parts[0].positions
-    if "user" not in found:
-        return read_ids(path, "item", column=found["item"], encoding=encoding)
-    user, item = found["user"], found["item"]
-    return read_log(path, user=user, item=item, query=False, timestamp=False, encoding=encoding)
+    table = read_table(path, roles, by_position, FileOptions(options["encoding"]))
+    if "user" in table.cells:
+        options |= table.columns
+    else:
+        items = read_ids(path, "item", **options)
+        if not any(_USER_AND_ITEMS.fullmatch(str(item)) for item in items):
+            return items
+    return read_log(path, query=False, timestamp=False, **options)
 
 
 def id_files(config: Config) -> list[str]:
@@ -58,12 +66,3 @@ def id_files(config: Config) -> list[str]:
 def _is_file(value: object) -> bool:
     """A misspelt file name must not pass for an id."""
     return isinstance(value, str) and (exists(value) or bool(_TABLE_NAME.fullmatch(value)))
-
-
-def _usual(typed: object, tiers: columns.Tiers) -> columns.Tiers:
-    """The log's own name for a column comes before the usual ones."""
-    return [frozenset([columns.plain(typed)]), *tiers] if isinstance(typed, str) else tiers
-
-
-def _encoding(config: Config) -> str:
-    return config.data.encoding or "utf-8"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import pandas as pd
 import torch
 
 from graphrec_torch.cli.terminal import plain, say
@@ -33,12 +34,17 @@ def show_data(dataset: Dataset) -> None:
     fact("Data", f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name)
     if dataset.credit:
         fact("", dataset.credit)
-    fact("Columns", ", ".join(f"{role}={name}" for role, name in source["columns"].items()))
+    show_columns(dataset.log, "Columns")
     low = source["rows_below_min_rating"]
     filtered = f"{low:,} filtered, as rated below data.min_rating" if low else "none filtered"
     no_item = int(dataset.log["item_id"].isna().sum())
     searches = f", {no_item:,} of them with no item" if no_item else ""
     fact("Rows", f"{source['rows']:,} read{searches}; {filtered}")
+
+
+def show_columns(log: pd.DataFrame, label: str) -> None:
+    used = log.attrs["source"]["columns"]
+    fact(label, ", ".join(f"{role}={name}" for role, name in used.items()))
 
 
 def show_graph(graph: Graph) -> None:

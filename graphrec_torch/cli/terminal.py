@@ -30,10 +30,15 @@ def note(text: object) -> None:
 
 
 def show_table(
-    columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", clip: bool = False
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    title: str = "",
+    clip: bool = False,
+    figures: bool = False,
 ) -> None:
     """Print a table. Numbers go to the right, floats with four digits; None is left blank.
 
+    With `figures`, all columns but the first hold numbers that are already written out.
     Text too wide for the terminal wraps, or with `clip` ends in an ellipsis.
     For a DataFrame: `show_table(frame.columns, frame.itertuples(index=False))`.
     """
@@ -45,7 +50,7 @@ def show_table(
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, name in enumerate(columns):
-        numeric = any(isinstance(row[at], Real) for row in rows)
+        numeric = (figures and at > 0) or any(isinstance(row[at], Real) for row in rows)
         table.add_column(Text(plain(name)), justify="right" if numeric else "left", no_wrap=numeric)
     for row in rows:
         table.add_row(

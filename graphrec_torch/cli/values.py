@@ -10,13 +10,13 @@ from hydra.errors import HydraException
 
 from graphrec_torch.errors import InputError
 
-_ROLES = ("user", "item", "query", "timestamp", "rating", "weight")
+_ROLES = ("user", "item", "query", "timestamp", "rating", "weight", "title")
 COLUMNS = {f"data.{role}" for role in _ROLES}
 FILES = {"data.path", "data.test_path", "data.titles", "model"}
 IDS = {"user", "item"}
 ID_LISTS = {"users", "items", "allowed", "exclude", "visitor.items", "visitor.queries"}
-_OTHER_TEXT = {"output", "cluster.address", "data.separator", "data.encoding", "data.time_format"}
-TEXT_KEYS = COLUMNS | FILES | IDS | ID_LISTS | _OTHER_TEXT
+_FORMS = {f"data.{key}" for key in ("separator", "encoding", "time_format", "missing")}
+TEXT_KEYS = COLUMNS | FILES | IDS | ID_LISTS | _FORMS | {"output", "cluster.address"}
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 

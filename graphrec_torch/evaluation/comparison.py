@@ -3,7 +3,7 @@
 import dataclasses
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -86,6 +86,7 @@ def evaluate(
     seed: int = 0,
     recommender: Recommender | None = None,
     progress: Progress | None = None,
+    on_holdout: Callable[[Holdout], object] | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Measure one algorithm, a list of them, or a mapping from labels to them.
@@ -94,7 +95,7 @@ def evaluate(
     `test` is a split of `log`, or the test rows themselves; by default it is a random tenth of
     the pairs. `repeats` draws a random split that many times. `clicks` and `sample` narrow the
     users; see `Holdout`. Other keywords, such as `device`, are `Recommender`'s, or come with
-    `recommender`.
+    `recommender`. `on_holdout` is shown the first split before anything is measured.
     """
     candidates, chosen = labelled(algorithms), parse_metrics(metrics, k)
     if isinstance(test, pd.DataFrame):
@@ -119,6 +120,8 @@ def evaluate(
 
     for split in splits:
         holdout = Holdout.of(log, split, recommender, clicks=clicks).sample(sample, seed)
+        if on_holdout and split is splits[0]:
+            on_holdout(holdout)
         for label, candidate in candidates.items():
             found[label].append(
                 measure_table(holdout, candidate, of_lists)

@@ -212,7 +212,7 @@ def _with_items(graph: Graph, items: pa.Array) -> Graph:
     if not len(new):
         return graph
     both = [known, new] if known.type == new.type else [known.cast(TEXT), new.cast(TEXT)]
-    return Graph(
+    wider = Graph(
         **{name: (edges.indices(), edges.values()) for name, edges in graph.edge_sets.items()},
         users=graph.ids("users"),
         items=pa.concat_arrays(both),
@@ -220,6 +220,8 @@ def _with_items(graph: Graph, items: pa.Array) -> Graph:
         weights=graph.weights,
         fold_queries=graph.fold_queries,
     )
+    wider.merged = graph.merged
+    return wider
 
 
 def _without(rows: Rows, others: Rows) -> Rows:

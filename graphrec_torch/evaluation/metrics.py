@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.vocabulary import as_sequence
 from graphrec_torch.errors import InputError, check_choice, check_whole
 from graphrec_torch.kernels.rows import Rows
 
@@ -16,6 +17,7 @@ OF_LISTS = ("coverage", "novelty", "personalisation")
 AT_K = (*OF_HITS, *OF_LISTS)
 METRICS = (*AT_K, "hit_accumulation", "ranking_score")
 ACCUMULATED = 50  # hit accumulation sums hits@k up to this k, as in Chen et al.
+MAX_K = 2**31 - 1
 BLOCK_PLACES = 1 << 20  # of lists at a time, which bounds the working memory
 
 
@@ -28,7 +30,7 @@ class Metric(NamedTuple):
     @classmethod
     def parse(cls, text: str, k: int = 10) -> "Metric":
         """Read `recall@20`, or `recall` at the given k."""
-        check_whole("k", k, 1)
+        check_whole("k", k, 1, MAX_K)
         name, at, own = str(text).lower().replace("personalization", OF_LISTS[2]).partition("@")
         check_choice("A metric", name, METRICS)
         if name not in AT_K:
@@ -36,7 +38,7 @@ class Metric(NamedTuple):
                 raise InputError(f"{name} takes no k. Write {name} in place of {text}.")
             return cls(name, ACCUMULATED if name == "hit_accumulation" else 0)
         if at:
-            check_whole(f"The k of {text}", int(own) if own.isdecimal() else own, 1)
+            check_whole(f"The k of {text}", int(own) if own.isdecimal() else own, 1, MAX_K)
         return cls(name, int(own or k))
 
     @property
@@ -49,7 +51,7 @@ class Metric(NamedTuple):
 
 def parse_metrics(metrics: Iterable[str] | str | None, k: int) -> list[Metric]:
     """The metrics named, once each. None stands for all."""
-    names = METRICS if metrics is None else [metrics] if isinstance(metrics, str) else metrics
+    names = METRICS if metrics is None else as_sequence(metrics)
     if not (parsed := list(dict.fromkeys(Metric.parse(name, k) for name in names))):
         raise InputError(f"metrics is empty. Choose among {', '.join(METRICS)}.")
     return parsed

@@ -93,3 +93,20 @@ def test_a_named_set_has_its_usual_split(data_folder, name, users):
 )
 def test_a_mistake_gets_one_line(argv, cause):
     assert cause in refusal(*RUN, *argv.split())
+
+
+def test_the_figures_end_in_one_column():
+    lines = succeed(*RUN, "metrics=[hits,recall]").splitlines()
+    assert len({len(line) for line in lines if "@10" in line}) == 1
+
+
+@pytest.mark.parametrize("setting", ["metrics=3", "metrics={a:1}", f"k={10**20}"])
+def test_odd_metrics_are_refused(setting):
+    assert "must be" in refusal(*RUN, setting)
+
+
+@pytest.mark.parametrize("algo", ["diffusion", "tripartite"])
+def test_a_user_who_only_searched_counts_whatever_the_algorithm(algo):
+    Path("log.csv").write_text("user,item,query\nann,a,q\nbob,a,q\nbob,b,q\ncy,,q\n")
+    Path("test.csv").write_text("user,item\nann,b\ncy,b\n")
+    assert metrics(*RUN, "data.test_path=test.csv", f"algo={algo}")["users"] == 2

@@ -10,7 +10,7 @@ from graphrec_torch.cli.terminal import note, progress, say, show_table
 from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.errors import InputError, check_choice
-from graphrec_torch.evaluation import Evaluation, evaluate
+from graphrec_torch.evaluation import Evaluation, Holdout, evaluate
 from graphrec_torch.evaluation.metrics import format_value, parse_metrics
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
 
@@ -28,11 +28,13 @@ def run(config: Config) -> None:
     dataset, split = data_and_split(config, build.needs_queries(algorithms))
     summary.show_data(dataset)
     summary.fact("Test", split)
+    if isinstance(split, GivenTest):
+        summary.show_columns(split.test, "")
     summary.fact("Device", recommender.device)
     options = {key: getattr(config, key) for key in ("k", "metrics", "repeats", "clicks", "sample")}
     with progress("Evaluating") as report:
         options |= {"seed": config.seed, "recommender": recommender, "progress": report}
-        evaluation = evaluate(algorithms, dataset.log, split, **options)
+        evaluation = evaluate(algorithms, dataset.log, split, on_holdout=_show_holdout, **options)
     show(evaluation)
     if config.output is not None:
         with atomic(config.output) as file:
@@ -51,7 +53,8 @@ def data_and_split(
     usual = _USUAL_SPLITS.get(config.data.name) if config.data.path is None else None
     split = asked or usual or fallback or RandomSplit(seed=config.seed)
     by_time = config.data.test_path is None and not isinstance(split, RandomSplit)
-    dataset = load_data(config, times=by_time, queries=queries)
+    # Searches decide which users count, and that must not depend on the algorithm.
+    dataset = load_data(config, times=by_time, queries=queries or None)
     if asked and dataset.test is not None:
         note(f"Splitting the training file of {dataset.name}; its own test file is not used.")
     return dataset, split if asked or dataset.test is None else GivenTest(dataset.test)
@@ -65,19 +68,26 @@ def show(evaluation: Evaluation) -> None:
         if runs[0].choice is not None:
             say(runs[0].choice)
     runs = evaluation.measurements[labels[0]]
-    first, metrics = runs[0], list(runs[0].estimates)
-    tested = f"{first.users:,} with {first.test_pairs:,} test pairs"
-    summary.fact("Users", f"{tested}; {first.users_skipped:,} other test users skipped")
+    metrics = list(runs[0].estimates)
     results = evaluation.to_dict() if len(labels) > 1 else {labels[0]: evaluation.to_dict()}
     over = f"{len(runs)} splits" if len(runs) > 1 else "users"
     say(f"\nMean ± standard deviation over {over}" if len(runs) > 1 else "")
     rows = [[name, *(_spread(results[label], name) for label in labels)] for name in metrics]
-    show_table(["metric", *labels], rows)
+    show_table(["metric", *labels], rows, figures=True)
     if len(labels) > 1:
         say(f"\nDifference from {labels[0]} ± its 95% interval, paired over {over}")
         rows = [[name, *(_difference(results[it], name) for it in labels[1:])] for name in metrics]
-        show_table(["metric", *labels[1:]], rows)
+        show_table(["metric", *labels[1:]], rows, figures=True)
         say("* The interval excludes zero.")
+
+
+def _show_holdout(holdout: Holdout) -> None:
+    summary.show_graph(holdout.graph)
+    items = holdout.targets.columns
+    tested = f"{len(holdout.users):,} with {summary.counted(len(items), 'test pairs')}"
+    summary.fact("Users", f"{tested}; {holdout.users_skipped:,} other test users skipped")
+    if cold := int((holdout.hops.user_item.counts(incoming=True)[items] == 0).sum()):
+        summary.fact("", f"{cold:,} of these pairs cannot be hit: the item has no training click")
 
 
 def _asked_split(config: Config) -> Split | None:
@@ -105,4 +115,4 @@ def _difference(result: dict[str, float], metric: str) -> str:
     difference, high = result[f"{metric}_diff"], result.get(f"{metric}_diff_high")
     margin = None if high is None else high - difference
     clear = margin is not None and abs(difference) > margin
-    return "+" * (difference > 0) + format_value(metric, difference, margin) + " *" * clear
+    return "* " * clear + "+" * (difference > 0) + format_value(metric, difference, margin)

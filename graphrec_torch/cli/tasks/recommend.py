@@ -11,6 +11,7 @@ from graphrec_torch.cli.fitting import Fitted, prepare
 from graphrec_torch.cli.lists import Lists, fill_advice, show_list, show_unknown
 from graphrec_torch.cli.outputs import check_destination, write_frame
 from graphrec_torch.cli.summary import counted, fact
+from graphrec_torch.data.graph import LAYERS
 from graphrec_torch.errors import check_choice
 
 
@@ -46,7 +47,8 @@ def _refuse_unused_queries(config: Config, algorithm: Any) -> None:
 def _show_exclusions(fitted: Fitted, exclude: pd.DataFrame | list[Any] | None) -> None:
     if isinstance(exclude, pd.DataFrame):
         fact("Excluded", counted(len(exclude), "user-item pairs"))
-        show_unknown(fitted, "exclude", "items", exclude["item_id"].dropna().unique())
+        for layer in ("users", "items"):
+            show_unknown(fitted, "exclude", layer, exclude[LAYERS[layer]].dropna().unique())
     elif exclude is not None:
         fact("Excluded", f"{counted(len(exclude), 'items')}, for everyone")
         show_unknown(fitted, "exclude", "items", exclude)
