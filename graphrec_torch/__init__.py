@@ -19,6 +19,7 @@ from graphrec_torch.data.graph import Graph
 from graphrec_torch.data.log import read_ids, read_log, read_titles
 from graphrec_torch.engine.cluster import Cluster
 from graphrec_torch.errors import InputError, UnknownIdError
+from graphrec_torch.evaluation import evaluate
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import Auto, tune
 
@@ -41,6 +42,7 @@ __all__ = [
     "Tripartite",
     "UnknownIdError",
     "UserCF",
+    "evaluate",
     "load_dataset",
     "read_ids",
     "read_log",

@@ -18,7 +18,8 @@ from graphrec_torch.data.files import PathLike, check_output
 from graphrec_torch.data.parts import write_parts
 from graphrec_torch.data.writing import write_table
 from graphrec_torch.engine import Engine, Lists, Plan
-from graphrec_torch.errors import check_whole
+from graphrec_torch.engine.program import OUT_OF_RANGE
+from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.rows import Rows
 
 PART_SIZE = 50_000
@@ -111,6 +112,8 @@ class Listing:
             return
         self._report()
         for lists in self.engine.top_k(self.profiles, self.k, self.excluded, self.allowed, spans):
+            if bool(lists.scores[:, 0].isinf().any()):
+                raise InputError(OUT_OF_RANGE)
             padding = lists.items < 0
             self.tally.lists += len(padding)
             self.tally.empty += (empty := int(padding[:, 0].sum()))

@@ -1,7 +1,8 @@
 """Where a caller's ids become positions."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from graphrec_torch.data.graph import Graph
+from graphrec_torch.data.graph import LAYERS, Graph
 from graphrec_torch.data.log import as_log
 from graphrec_torch.data.vocabulary import as_ids, as_sequence
 from graphrec_torch.errors import InputError, UnknownIdError, check_choice, check_number
@@ -20,18 +21,33 @@ from graphrec_torch.kernels.rows import Rows
 _NOUNS = {"users": "user", "items": "item", "queries": "query"}
 
 
-def locate(graph: Graph, layer: str, ids: Any, unknown: str) -> Tensor:
-    """Each id's position, or -1 for an unknown one where `unknown` allows that."""
-    check_choice("unknown", unknown, ("error", "skip", "popular"))
+def check_unknown(unknown: str, popular: bool = False) -> None:
+    check_choice("unknown", unknown, ("error", "skip", "popular")[: 2 + popular])
+
+
+def locate(graph: Graph, layer: str, ids: Any, unknown: str | None) -> Tensor:
+    """Each id's position, or -1 for an unknown one where `unknown` allows that.
+
+    None stands for a call that has no such option.
+    """
+    if isinstance(ids, pd.DataFrame):
+        raise InputError(f"The {layer} must be a list of ids, not a table. Pass one column.")
     ids = as_sequence(ids)
     positions = graph.find(layer, ids)
-    if unknown == "error" and len(missing := np.flatnonzero(positions < 0)):
-        others = f" (nor {len(missing) - 1:,} more)" if len(missing) > 1 else ""
-        ways = "unknown=skip or unknown=popular" if layer == "users" else "unknown=skip"
-        raise UnknownIdError(
-            f"The log has no {_NOUNS[layer]} {as_ids(ids)[missing[0]].as_py()!r}{others}. "
-            f"To go on regardless, pass {ways}."
-        )
+    if len(missing := np.flatnonzero(positions < 0)):
+        first = next(islice(ids, missing[0], None))
+        if isinstance(first, list | tuple | set | np.ndarray | pd.Series):
+            raise InputError(
+                f"The {layer} must be a list of ids, not of {type(first).__name__}s. "
+                "Give exclusions for each user as a mapping, or as a table of user_id and item_id."
+            )
+        if unknown in ("error", None):
+            others = f" (nor {len(missing) - 1:,} more)" if len(missing) > 1 else ""
+            ways = "unknown=skip or unknown=popular" if layer == "users" else "unknown=skip"
+            raise UnknownIdError(
+                f"The log has no {_NOUNS[layer]} {as_ids(ids)[missing[0]].as_py()!r}{others}."
+                + (f" To go on regardless, pass {ways}." if unknown else "")
+            )
     return torch.from_numpy(positions).to(graph.device)
 
 
@@ -39,9 +55,8 @@ def owners(graph: Graph, layer: str, ids: Any, unknown: str) -> tuple[Tensor | N
     """The positions to make lists for, None standing for all, and their ids."""
     known = graph.ids(layer)
     if ids is None:
-        check_choice("unknown", unknown, ("error", "skip", "popular"))
         return None, known
-    ids = as_sequence(ids)
+    ids = list(ids) if isinstance(ids, Iterator) else ids
     positions = locate(graph, layer, ids, unknown)
     if unknown == "skip":
         positions = positions[positions >= 0]
@@ -98,9 +113,11 @@ def exclusions(
 
 def history(graph: Graph, layer: str, given: Any) -> Rows:
     """One row from a list of ids, each of weight 1, or from a mapping of ids to weights."""
+    if isinstance(given, pd.Series) and given.index.name == LAYERS[layer]:  # as from value_counts
+        given = given.to_dict()
     weighted = isinstance(given, Mapping)
-    ids = [] if given is None else list(given) if weighted else as_sequence(given)
-    positions = graph.find(layer, ids)
+    ids = list(given) if weighted or isinstance(given, Iterator) else [] if given is None else given
+    positions = locate(graph, layer, ids, "skip").cpu().numpy()
     if unknown := int((positions < 0).sum()):
         first = as_ids(ids)[int(positions.argmin())].as_py()
         noun = _NOUNS[layer] if unknown == 1 else layer

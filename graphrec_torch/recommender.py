@@ -75,10 +75,17 @@ class Recommender:
 
     def graph_of(self, data: Any) -> Graph:
         """The graph that `fit` would use for a log, a graph or a users × items matrix."""
+        reading: dict[str, Any] = {"weights": self.weights, "fold_queries": self.fold_queries}
         if isinstance(data, pd.DataFrame):
-            log = as_log(data, timestamp=False)
-            data = Graph.from_log(log, weights=self.weights, fold_queries=self.fold_queries)
-        return (data if isinstance(data, Graph) else Graph(data)).to(self.device)
+            data = Graph.from_log(as_log(data, timestamp=False), **reading)
+        elif not isinstance(data, Graph):
+            data = Graph(data, **reading)
+        elif self.weights not in (None, data.weights):
+            raise InputError(
+                f"weights={self.weights!r} says how to read a log, but this Graph was made with "
+                f"weights={data.weights!r}. Pass it to Graph.from_log instead."
+            )
+        return data.to(self.device)
 
     def fit(self, data: Any) -> Self:
         """Start anew from a log, a `Graph`, or a users × items matrix in any form that it takes."""
@@ -122,6 +129,7 @@ class Recommender:
         or as a mapping from users to items. An unknown id is an error, unless `unknown` is "skip"
         or "popular". `fill="popular"` pads short lists; padding has score 0 and `filled` true.
         """
+        lookup.check_unknown(unknown, popular=True)
         check_choice("exclude_seen", exclude_seen, (True, False))
         model = self.model
         positions, ids = lookup.owners(self.graph, "users", users, unknown)
@@ -150,6 +158,7 @@ class Recommender:
 
         Unknown ids in the history are skipped, with a warning. The items given count as seen.
         """
+        lookup.check_unknown(unknown, popular=True)
         graph, model = self.graph, self.model
         clicked = lookup.history(graph, "items", items)
         searched = lookup.history(
@@ -170,7 +179,7 @@ class Recommender:
         self, items: Any = None, k: int = 10, *, allowed: Any = None, unknown: str = "error"
     ) -> Listing:
         """The lists that `similar_items` returns, ready to be streamed or written."""
-        check_choice("unknown", unknown, ("error", "skip"))
+        lookup.check_unknown(unknown)
         engine, count = self.model.similar, len(self.graph.ids("items"))
         positions, ids = lookup.owners(self.graph, "items", items, unknown)
         if positions is None:
@@ -184,7 +193,7 @@ class Recommender:
 
     def suggestions(self, users: Any = None, k: int = 10, *, unknown: str = "error") -> Listing:
         """The lists that `suggest_queries` returns, ready to be streamed or written."""
-        check_choice("unknown", unknown, ("error", "skip"))
+        lookup.check_unknown(unknown)
         model, engine = self.model, self.model.suggesting
         positions, ids = lookup.owners(self.graph, "users", users, unknown)
         profiles, own = model.profiles(positions), model.history("queries", positions)
@@ -192,7 +201,7 @@ class Recommender:
 
     def score(self, users: Any, items: Any, *, unknown: str = "error") -> pd.DataFrame:
         """`user_id, item_id, score` for each pair, seen or not, with the score's own sign."""
-        check_choice("unknown", unknown, ("error", "skip"))
+        lookup.check_unknown(unknown)
         rows = lookup.locate(self.graph, "users", users, unknown)
         columns = lookup.locate(self.graph, "items", items, unknown)
         if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
@@ -213,8 +222,8 @@ class Recommender:
         The columns are `item_id` or `query`, then `contribution`. A blend can have both, and a
         row with neither for its popular part.
         """
-        position = lookup.locate(self.graph, "users", [user], "error")
-        target = int(lookup.locate(self.graph, "items", [item], "error"))
+        position = lookup.locate(self.graph, "users", [user], None)
+        target = int(lookup.locate(self.graph, "items", [item], None))
         tables = []
         for layer, (nodes, amounts) in self.model.contributions(position, target).items():
             ids = {LAYERS[layer]: self.graph.ids(layer).take(nodes)} if layer in LAYERS else {}

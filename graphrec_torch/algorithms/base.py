@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Collection
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from torch import nn
@@ -13,7 +14,7 @@ from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.operators import Learned, Operator, Scalar
 
-EDGE_SETS = ("user_item", "user_query", "query_item")
+WALKED = ("user_item", "user_query", "query_item")
 EXPONENT = -4, 4  # past these, a hub's degree to that power leaves float32's range
 
 
@@ -47,19 +48,18 @@ class Algorithm:
         """
         names = [learnable] if isinstance(learnable, str) else list(learnable)
         for name in names:
-            check_choice("learnable", name, (*self.differentiable, *EDGE_SETS, "weights"))
-        hops = Hops(graph, EDGE_SETS if "weights" in names else names)
+            check_choice("learnable", name, (*self.differentiable, *WALKED, "weights"))
+        hops = Hops(graph, WALKED if "weights" in names else names)
         symbolic, parameters = copy.copy(self), {}
         for name in (name for name in self.differentiable if name in names):
             parameters[name] = nn.Parameter(hops.like.new_tensor(getattr(self, name)))
-            object.__setattr__(symbolic, name, Scalar(parameters[name], name))
+            object.__setattr__(symbolic, name, Scalar(parameters, name))
         operator = symbolic.formula(hops)
-        used = {id(parameter) for parameter in operator.parameters()}
         for name, hop in hops.made.items():
-            if isinstance(hop.weights, nn.Parameter) and id(hop.weights) in used:
-                parameters[name] = hop.weights
+            if name in hops.learnable and hop.edges in operator.modules():
+                hop.edges.hand_over(parameters, name)
         for name in names:
-            if name not in parameters and (name != "weights" or not parameters.keys() & EDGE_SETS):
+            if name not in parameters and (name != "weights" or not parameters.keys() & WALKED):
                 raise InputError(f"{self} does not depend on {name}, so it cannot be learned.")
         return Learned(operator, parameters) if parameters else operator
 
@@ -68,7 +68,8 @@ class Algorithm:
         fields = dataclasses.fields(self)
         values = {field.name: getattr(self, field.name) for field in fields}
         return {"name": self.name} | {
-            key: value.item() if hasattr(value, "item") else value for key, value in values.items()
+            key: int(v) if isinstance(v, Integral) else float(v) if isinstance(v, Real) else v
+            for key, v in values.items()
         }
 
     @staticmethod

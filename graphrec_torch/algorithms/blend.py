@@ -28,6 +28,7 @@ class Blend(Algorithm):
             raise InputError(f"members must be a list of algorithms, not {self.members!r}.")
         members = tuple(Algorithm.from_config(member) for member in self.members)
         weights = [1 / len(members) for _ in members] if self.weights is None else self.weights
+        weights = weights.tolist() if hasattr(weights, "tolist") else weights
         if not members or not isinstance(weights, Sequence) or len(weights) != len(members):
             raise InputError(
                 f"A blend needs members, and a weight for each: {len(members)} members do not "

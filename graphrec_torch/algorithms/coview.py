@@ -9,7 +9,7 @@ from graphrec_torch.engine import Engine
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
 from graphrec_torch.kernels.rows import Rows
-from graphrec_torch.operators import Operator, Polynomial, Sparse
+from graphrec_torch.operators import Diagonal, Operator, Polynomial, Sparse
 
 EXPONENTS = {"count": 0.0, "cosine": -0.5, "product": -1.0}
 PAIR_BYTES = 64  # a related pair, while its matrix is being built
@@ -44,10 +44,12 @@ class CoView(Algorithm):
     def formula(self, hops: Hops) -> Operator:
         clicks = hops.user_item.pattern()
         weight = clicks.T.degree(EXPONENTS[self.relatedness])
-        counts = clicks.T @ clicks
+        # A user of one item adds only to the diagonal, and taking that off again leaves noise.
+        sharing = clicks.T @ Diagonal((clicks.counts() > 1).to(clicks.dtype))
+        counts = sharing @ clicks
         related: Operator
-        if self.top_n is None and self.min_count == 1 and self.hops == 1:
-            related = weight @ (counts - clicks.T.degree()) @ weight
+        if (self.top_n is None and self.min_count == self.hops == 1) or not clicks.shape[1]:
+            related = weight @ (counts - sharing.degree()) @ weight
         else:
             if self.min_count > 1:
                 counts = counts @ AtLeast(self.min_count, counts)

@@ -18,7 +18,7 @@ import psutil
 import torch
 
 Result = TypeVar("Result")
-# Each side may be 1e-5 from the truth, and plain float32 sums over a hub further still.
+# Each side may be 1e-5 from the truth, and a peer's plain float32 sums further still.
 AGREEMENT = 1e-4
 
 

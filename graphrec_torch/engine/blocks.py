@@ -65,6 +65,8 @@ class Engine:
     def __init__(self, operator: Operator, popularity: Tensor, settings: Settings | None = None):
         self.operator, self.popularity = operator, popularity
         self.settings = settings or Settings()
+        if self.settings.side == "item" and not operator.is_linear():  # it has no matrix
+            self.settings = replace(self.settings, side="user")
         self.budget = self.settings.budget(operator.device)
         self._item_side: Ranker | None = None
         self._fitting: int | None = None  # the block size that last fitted, once one has not
@@ -202,7 +204,7 @@ class Engine:
         ranker: Ranker = self.runner
         if self.program and self.program.inputs == 1:
             ranker = self._shared_list
-        elif plan.side == "item" and self.operator.is_linear():
+        elif plan.side == "item":
             ranker = self._item_side or self.runner.from_item_side(plan.block_size, plan.threads)
             self._item_side = ranker
         return ranker.top_k(block.profiles, block.excluded, block.allowed, block.k, plan.threads)

@@ -30,7 +30,7 @@ from graphrec_torch.operators import Sparse
 
 
 class CpuRunner:
-    name, lanes = "Numba", LANES
+    name, lanes, push_cost = "Numba", LANES, cpu_walk.PUSH_COST
 
     def __init__(self, program: Program, items: Order, threads: int):
         self.program, self.items, self.threads = program, items, threads
@@ -40,6 +40,9 @@ class CpuRunner:
             padded(max(program.widths())) + padded(self.edges // SLOT_EDGES),
         )
         self.idle: list[Workspace] = []
+
+    def __reduce__(self) -> tuple[type, tuple[Program, Order, int]]:
+        return CpuRunner, (self.program, self.items, self.threads)  # a copy has its own workspaces
 
     def footprint(self) -> Footprint:
         steps = self.program.steps
@@ -82,14 +85,14 @@ class CpuRunner:
         self._score_into(out.ravel(), out.shape[1], self.items.nodes, profiles, threads)
         return torch.from_numpy(out)
 
-    def from_item_side(self, block_size: int, threads: int) -> "_MatrixRanker":
+    def from_item_side(self, block_size: int, threads: int) -> "StripRanker":
         inputs, places = self.program.inputs, np.arange(len(self.scale))
         strips = aligned_zeros(-(-len(places) // LANES) * inputs * LANES)
         offsets = places // LANES * inputs * LANES + places % LANES
         self._score_into(
             strips, LANES, offsets, Rows.one_hot(torch.arange(inputs), inputs), threads
         )
-        return _MatrixRanker(strips.reshape(-1, inputs * LANES), self.items)
+        return StripRanker(strips.reshape(-1, inputs * LANES), self.items)
 
     def release(self) -> None:
         del self.idle[1:]
@@ -133,7 +136,9 @@ class CpuRunner:
         in_threads(in_workspace, tasks, threads)
 
 
-class _MatrixRanker:
+class StripRanker:
+    """The item side: profiles times the operator's dense matrix, held in strips of 16 items."""
+
     def __init__(self, strips: np.ndarray, items: Order):
         self.strips, self.items = strips, items
 

@@ -1,5 +1,6 @@
 """The tuned CUDA path: Triton hops over panels of users."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from graphrec_torch.engine.numbering import (
 )
 from graphrec_torch.engine.plain import MatrixRanker
 from graphrec_torch.engine.program import INPUT, Program, Step
-from graphrec_torch.engine.ranking import best_of
+from graphrec_torch.engine.ranking import CANDIDATE_BYTES, best_of
 from graphrec_torch.engine.runner import Footprint
 from graphrec_torch.kernels.layout import SLOT_EDGES, Layout, padded
 from graphrec_torch.kernels.rows import Rows
@@ -52,7 +53,7 @@ class _Panels:
 
 
 class CudaRunner:
-    name, lanes = "Triton", LANES
+    name, lanes, push_cost = "Triton", LANES, PUSH_COST
 
     def __init__(self, program: Program, items: Order, threads: int):
         self.program, self.items, self.threads, self.device = program, items, threads, items.device
@@ -64,7 +65,9 @@ class CudaRunner:
         dense = sum(s.height * s.width for s in self.program.steps if isinstance(s.matrix, Tensor))
         per_user = 4 * nodes * (self.program.most_alive() + 2)
         block_size = min(max((1 << 28) // nodes // LANES * LANES, 1024), 1 << 16)
-        return Footprint(16 * edges + 8 * dense + LANES * per_user, 0, per_user, block_size)
+        return Footprint(
+            16 * edges + 8 * dense + LANES * per_user, 0, per_user, block_size, CANDIDATE_BYTES
+        )
 
     @cached_property
     def orders(self) -> dict[int, Order]:
@@ -154,11 +157,13 @@ class CudaRunner:
 
     def _zeros(self, count: int, nodes: int) -> _Panels:
         shape = count, nodes, LANES
-        fitting = [place for place, spare in enumerate(self.clean) if spare.shape == shape]
-        if fitting:
-            values = self.clean.pop(fitting[0])
+        for _ in range(len(self.clean)):
+            with suppress(IndexError):  # another thread took it
+                if (values := self.clean.pop(0)).shape == shape:
+                    break
+                if len(values) == count:
+                    self.clean.append(values)
         else:
-            self.clean[:] = [spare for spare in self.clean if len(spare) == count]
             values = torch.zeros(shape, dtype=torch.float32, device=self.device)
         return _Panels(values, torch.zeros(count, nodes, dtype=torch.int8, device=self.device))
 

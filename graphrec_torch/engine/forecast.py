@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.engine.program import INPUT, Program
-from graphrec_torch.kernels.cpu_walk import PUSH_COST
+from graphrec_torch.engine.runner import Runner
 from graphrec_torch.kernels.hop import hop
 from graphrec_torch.operators import Sparse
 
@@ -27,20 +27,20 @@ class Forecast(NamedTuple):
     hops: tuple[HopForecast, ...]
 
 
-def forecast(program: Program, frequencies: Tensor, lanes: int) -> Forecast:
+def forecast(program: Program, frequencies: Tensor, runner: Runner) -> Forecast:
     """Follow the chance that a panel reaches each node, as if paths were independent.
 
     `frequencies` is the share of the profiles that hold each input node. Real paths overlap, so
     this errs high. The kernels choose push or pull again for each panel, from its true frontier.
     """
-    reach = {INPUT: 1 - (1 - frequencies) ** lanes}
+    reach = {INPUT: 1 - (1 - frequencies) ** runner.lanes}
     cost, hops = 0.0, []
     for step in program.steps:
         source = target = reach[step.source]
         cost += float(source.sum())
         if isinstance(matrix := step.matrix, Sparse):
             edges, pushed = len(matrix.edges.columns), float(source @ matrix.counts().float())
-            costs = {"push": PUSH_COST * pushed, "pull": edges + step.height + step.width}
+            costs = {"push": runner.push_cost * pushed, "pull": edges + step.height + step.width}
             way = min(costs, key=costs.__getitem__)
             hops.append(HopForecast(edges, pushed / max(edges, 1), way))
             cost += costs[way]

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.engine.numbering import Order
-from graphrec_torch.engine.ranking import GROUP, best_of
+from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
 from graphrec_torch.engine.runner import Footprint, Runner
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Operator, Sparse
@@ -13,7 +13,7 @@ from graphrec_torch.operators.arithmetic import columns_for
 
 
 class PlainRunner:
-    lanes = 1
+    lanes = push_cost = 1
 
     def __init__(self, operator: Operator, items: Order, backend: str):
         self.operator, self.items, self.backend = operator, items, backend
@@ -27,7 +27,9 @@ class PlainRunner:
         edges = sum(len(s.edges.columns) for s in parts if isinstance(s, Sparse))
         on_gpu = self.operator.device.type == "cuda"
         block_size = max(64, ((1 << 28) if on_gpu else (1 << 22)) // widest // 32 * 32)
-        return Footprint(20 * edges, 0, 6 * widest * self.dtype.itemsize, block_size)
+        return Footprint(
+            20 * edges, 0, 6 * widest * self.dtype.itemsize, block_size, CANDIDATE_BYTES
+        )
 
     def top_k(
         self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
@@ -95,8 +97,10 @@ class SharedListRanker:
     ) -> tuple[Tensor, Tensor]:
         keep = slice(None) if allowed is None else allowed[self.items]
         items, scores = self.items[keep], self.scores[keep]
+        amounts = scores.new_zeros(len(profiles))
+        amounts.index_add_(0, profiles.owners(), profiles.weights().float())
         # Each user's first k + (number excluded) items hold all of their list.
-        lengths = (excluded.lengths().long() + k).clamp(max=len(items)) * profiles.lengths()
+        lengths = (excluded.lengths().long() + k).clamp(max=len(items)) * (amounts > 0)
         owners = torch.repeat_interleave(lengths)
         places = _within(owners)
         banned = excluded.owners() * excluded.width + excluded.columns
@@ -106,9 +110,7 @@ class SharedListRanker:
         owners, places, ranks = (part[ranks < k] for part in (owners, places, ranks))
         lists = items.new_full((len(profiles), k), -1), scores.new_zeros(len(profiles), k)
         lists[0][owners, ranks] = items[places]
-        lists[1][owners, ranks] = (
-            scores[places] * profiles.weights().float()[profiles.starts[owners]]
-        )
+        lists[1][owners, ranks] = scores[places] * amounts[owners]
         return lists[0].int(), lists[1]
 
 

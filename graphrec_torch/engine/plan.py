@@ -7,6 +7,7 @@ import torch
 from graphrec_torch.engine.forecast import Forecast, HopForecast, forecast
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.engine.program import Program
+from graphrec_torch.engine.ranking import GROUP
 from graphrec_torch.engine.runner import Runner
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError
@@ -52,6 +53,7 @@ def make_plan(
     users, inputs, footprint = len(profiles), profiles.width, runner.footprint()
     per_user = footprint.per_user + (8 * items if k is None else LISTED_BYTES * k) + 1
     per_user += 48 * len(profiles.columns) // max(users, 1)
+    per_user += footprint.per_candidate * min(GROUP * (k or 0), items)
     least = footprint.fixed + footprint.per_thread + per_user
     _require(least, budget, "This job")
 
@@ -59,7 +61,7 @@ def make_plan(
     may_build = k is not None and settings.side == "auto" and 1 < inputs < users
     if program and users and (explain or may_build or users > SMALL_JOB):
         counts = torch.bincount(profiles.columns, minlength=inputs)
-        expected = forecast(program, counts.float() / users, runner.lanes)
+        expected = forecast(program, counts.float() / users, runner)
 
     side, fixed = "user", footprint.fixed
     matrix = 4 * inputs * (items + 32) + 512 * items  # with the exclusion bits of one task
@@ -67,7 +69,7 @@ def make_plan(
         _require(least + matrix, budget, "side=item")
         side, fixed = "item", fixed + matrix
     elif may_build and program and expected and least + 2 * matrix <= budget:
-        built = forecast(program, counts.new_ones(inputs).float() / inputs, runner.lanes)
+        built = forecast(program, counts.new_ones(inputs).float() / inputs, runner)
         applied = MATRIX_COST * (len(profiles.columns) + 4 * users + 8 * inputs) * items
         if inputs * built.cost + applied < users * expected.cost:
             side, fixed, expected = "item", fixed + matrix, built

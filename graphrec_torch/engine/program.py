@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from graphrec_torch.errors import InputError
 from graphrec_torch.operators import Operator, Sparse
 from graphrec_torch.operators.algebra import Scaling
 
 INPUT = 0
+OUT_OF_RANGE = "The scores leave the range of float32. Scale the weights, or use smaller exponents."
+_LARGEST = 1e35
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,4 +145,7 @@ class _Recorder:
         if x.diagonal is None:
             size = (self.widths[x.value],)
             return torch.full(size, x.number, dtype=torch.float32, device=self.device)
+        sizes = x.diagonal.abs()
+        if bool(((sizes > _LARGEST) | (sizes < 1 / _LARGEST) & (sizes > 0)).any()):
+            raise InputError(OUT_OF_RANGE)
         return (x.diagonal * x.number).float()

@@ -7,6 +7,7 @@ from torch import Tensor
 from graphrec_torch.engine.numbering import Order
 
 GROUP = 32
+CANDIDATE_BYTES = 40  # its row, its score, and its key while that is being made
 _LOW = 0xFFFFFFFF
 
 

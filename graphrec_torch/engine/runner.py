@@ -14,6 +14,7 @@ class Footprint(NamedTuple):
     per_thread: int
     per_user: int
     block_size: int
+    per_candidate: int = 0  # for each item that the ranking searches
 
 
 class Ranker(Protocol):
@@ -26,6 +27,7 @@ class Ranker(Protocol):
 class Runner(Ranker, Protocol):
     name: str
     lanes: int
+    push_cost: int
 
     def footprint(self) -> Footprint: ...
 

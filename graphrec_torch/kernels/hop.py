@@ -6,11 +6,14 @@ column, and for each entry by column its place by row. Weights are always in row
 
 import functools
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from graphrec_torch.kernels.bags import Bags
 
 _ARGUMENTS = "Tensor[] index, bool transposed, bool triton"
 _CHUNK = 1 << 20  # numbers gathered at a time for the weights' gradient
@@ -47,16 +50,17 @@ def _hop(
         weights = weights.contiguous() if transposed else weights.index_select(0, index[4])
     if not (x.numel() and len(sources)):
         return x.new_zeros(len(starts) - 1, x.shape[1])
-    x = x.contiguous()
+    x, bags = x.contiguous(), Bags.of(starts, x.dtype)
     if (triton or x.is_cuda) and triton_runs(x.device):
         from graphrec_torch.kernels.triton_hops import pull_columns
 
-        return pull_columns(starts, sources, weights, x)
+        return bags.joined(pull_columns(bags.starts, sources, weights, x))
     weights = None if weights is None else weights.detach()  # else it keeps arrays for a backward
-    return F.embedding_bag(
-        sources, x.detach(), starts, mode="sum", per_sample_weights=weights,
+    sums = F.embedding_bag(
+        sources, x.detach(), bags.starts, mode="sum", per_sample_weights=weights,
         include_last_offset=True,
     )  # fmt: skip
+    return bags.joined(sums)
 
 
 def _edge_products(
@@ -89,8 +93,7 @@ def _edge_products_shape(
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     first, second, index, ctx.transposed, ctx.triton = inputs
-    second_learns = second is not None and second.requires_grad
-    ctx.save_for_backward(first if second_learns else None, second, *index)
+    ctx.save_for_backward(None if second is None else first, second, *index)
 
 
 def _hop_backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
@@ -113,12 +116,54 @@ def _edge_products_backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
     return to_x, to_y, [None] * len(index), None, None
 
 
-def _register(name: str, run: Any, shape: Any, backward: Any) -> Any:
+def _register(name: str, run: Any, shape: Any, backward: Any) -> Callable[..., Tensor]:
+    """Register an operation that is linear in each of its first two arguments."""
     # `custom_op` would be shorter, but its first call imports the compiler, which takes a second.
     torch.library.impl(f"graphrec::{name}", "default", run)
     torch.library.register_fake(f"graphrec::{name}", shape)
     torch.library.register_autograd(f"graphrec::{name}", backward, setup_context=_save)
-    return getattr(torch.ops.graphrec, name).default
+    registered = getattr(torch.ops.graphrec, name).default
+
+    class Eager(torch.autograd.Function):
+        """What torch.library cannot register: forward mode, and torch.func's transforms."""
+
+        @staticmethod
+        def forward(*inputs: Any) -> Tensor:
+            return registered(*inputs)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+            _save(ctx, inputs, output)
+            ctx.save_for_forward(*inputs[:2], *inputs[2])
+
+        @staticmethod
+        def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+            return *backward(ctx, *grads)[:2], None, None, None
+
+        @staticmethod
+        def jvp(ctx: Any, *tangents: Any) -> Tensor:
+            first, second, *index = ctx.saved_tensors
+            rest = index, ctx.transposed, ctx.triton
+            moved = call(tangents[0], second, *rest)
+            return moved if second is None else moved + call(first, tangents[1], *rest)
+
+        @staticmethod
+        def vmap(info: Any, axes: Any, first: Any, second: Any, *rest: Any) -> tuple[Tensor, int]:
+            if name == "hop" and axes[1] is None:  # a batch of inputs is just more columns
+                x = first.movedim(axes[0], 1)
+                return call(x.flatten(1), second, *rest).unflatten(1, x.shape[1:]), 1
+            firsts, seconds = (
+                [tensor] * info.batch_size if axis is None else tensor.unbind(axis)
+                for tensor, axis in zip((first, second), axes, strict=False)
+            )
+            return torch.stack(
+                [call(*pair, *rest) for pair in zip(firsts, seconds, strict=True)]
+            ), 0
+
+    def call(*inputs: Any) -> Tensor:
+        return registered(*inputs) if torch.compiler.is_compiling() else Eager.apply(*inputs)
+
+    return call
 
 
 hop = _register("hop", _hop, _hop_shape, _hop_backward)

@@ -33,8 +33,10 @@ def pull_kernel(
     LANES: tl.constexpr,
     ROWS: tl.constexpr,
 ) -> None:
-    panel = tl.program_id(1).to(tl.int64)
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
+    # One axis, since a grid's second axis ends at 65,535.
+    program, groups = tl.program_id(0).to(tl.int64), (rows + ROWS - 1) // ROWS
+    panel = program // groups
+    row = program % groups * ROWS + tl.arange(0, ROWS)
     lane = tl.arange(0, LANES)[None, :]
     used = panel * LANES + lane < columns
     start = tl.load(starts + row, row < rows, 0)
@@ -103,7 +105,7 @@ def pull_columns(starts: Tensor, sources: Tensor, weights: Tensor | None, x: Ten
     out = x.new_empty(rows, columns)
     sizes = rows, columns, LANES, LANES, columns
     with _on_device_of(x):
-        pull_kernel[triton.cdiv(rows, ROWS), triton.cdiv(columns, LANES)](
+        pull_kernel[(triton.cdiv(rows, ROWS) * triton.cdiv(columns, LANES),)](
             starts, sources, weights, None, x, out, *sizes,
             weights is not None, False, False, LANES, ROWS,
         )  # fmt: skip
@@ -117,7 +119,7 @@ def pull_panels(
     rows, weighted = len(matrix[0]) - 1, matrix[2] is not None
     sizes = rows, len(x) * LANES, x.stride(0), out.stride(0), LANES
     with _on_device_of(x):
-        pull_kernel[triton.cdiv(rows, ROWS), len(x)](
+        pull_kernel[(triton.cdiv(rows, ROWS) * len(x),)](
             *matrix, scale, x, out, *sizes, weighted, True, add, LANES, ROWS
         )
 

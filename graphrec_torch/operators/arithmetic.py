@@ -5,12 +5,14 @@ applies it; on sparse ones builds its matrix; and the engine records them to mak
 """
 
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.kernels.bags import Bags
 from graphrec_torch.kernels.hop import hop
 
 if TYPE_CHECKING:
@@ -67,8 +69,12 @@ class PlainColumns(Columns):
 
     def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
         if matrix not in self.prepared:
-            self.prepared[matrix] = self.prepare(matrix.T.rows().to_coo(self.dtype))
-        return self.prepared[matrix] @ x.contiguous()
+            rows = matrix.T.rows()
+            bags = Bags.of(rows.starts, self.dtype)
+            coo = replace(rows, starts=bags.starts).to_coo(self.dtype)
+            self.prepared[matrix] = self.prepare(coo), bags
+        prepared, bags = self.prepared[matrix]
+        return bags.joined(prepared @ x.contiguous())
 
     def prepare(self, matrix: Tensor) -> Any:
         return matrix

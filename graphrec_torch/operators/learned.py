@@ -1,8 +1,6 @@
 """An operator that owns its learnable parameters under their own names."""
 
-from collections.abc import Mapping
-
-from torch import nn
+from typing import Any
 
 from graphrec_torch.operators.algebra import Operator
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
@@ -11,17 +9,16 @@ from graphrec_torch.operators.arithmetic import Arithmetic, Value
 class Learned(Operator):
     """Wraps a formula, so that its parameters are `layer.beta`, `layer.user_item` and so on."""
 
-    def __init__(self, operator: Operator, parameters: Mapping[str, nn.Parameter]):
+    def __init__(self, operator: Operator, parameters: dict[str, Any]):
         super().__init__(*operator.shape, operator.anchor)
-        for name, parameter in parameters.items():
-            self.register_parameter(name, parameter)
+        self._parameters = parameters  # the very dictionary that the formula's parts look into
         self.operator = operator
 
     def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
         return self.operator.walk(x, arithmetic)
 
     def transposed(self) -> Operator:
-        return Learned(self.operator.T, dict(self.named_parameters(recurse=False)))
+        return Learned(self.operator.T, self._parameters)
 
     def formula(self) -> str:
         numbers = [

@@ -20,7 +20,7 @@ class Edges(nn.Module):
     column_starts: Tensor
     rows: Tensor
     order: Tensor
-    weights: Tensor | None
+    values: Tensor | None
 
     def __init__(self, by_row: Rows):
         super().__init__()
@@ -30,7 +30,16 @@ class Edges(nn.Module):
         self.register_buffer("column_starts", by_column.starts)
         self.register_buffer("rows", by_column.columns)
         self.register_buffer("order", order)
-        keep(self, "weights", by_row.values)
+        keep(self, "values", by_row.values)
+        self.owner: tuple[dict[str, Any], str] | None = None
+
+    @property
+    def weights(self) -> Tensor | None:
+        return self.values if self.owner is None else self.owner[0][self.owner[1]]
+
+    def hand_over(self, parameters: dict[str, Any], name: str) -> None:
+        """Move the weights to the parameters of a `Learned`, and look them up there from now on."""
+        parameters[name], self.values, self.owner = self.values, None, (parameters, name)
 
     def index(self) -> list[Tensor]:
         return [self.row_starts, self.columns, self.column_starts, self.rows, self.order]

@@ -1,26 +1,40 @@
 """Numbers in a formula that may be learned."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 
 class Scalar(nn.Module):
-    """`factor * tensor + offset`, so that `1 - alpha` follows alpha as it is trained."""
+    """`factor * tensor + offset`, so that `1 - alpha` follows alpha as it is trained.
 
-    tensor: Tensor
+    The tensor is its own, or else `source[name]`, among the parameters of a `Learned`. That is
+    looked up on each use, so replacing it there replaces it throughout the formula.
+    """
 
-    def __init__(self, tensor: Tensor, name: str = "", factor: float = 1, offset: float = 0):
+    def __init__(
+        self, source: Tensor | dict[str, Any], name: str = "", factor: float = 1, offset: float = 0
+    ):
         super().__init__()
-        keep(self, "tensor", tensor)
+        self.source: Tensor | dict[str, Any]
+        if isinstance(source, Tensor):
+            keep(self, "source", source)
+        else:
+            self.source = source
         self.name, self.factor, self.offset = name, factor, offset
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.source[self.name] if isinstance(self.source, dict) else self.source
 
     def __mul__(self, number: float) -> "Scalar":
         if not isinstance(number, int | float):
             return NotImplemented  # an operator, which knows how to be scaled
-        return Scalar(self.tensor, self.name, self.factor * number, self.offset * number)
+        return Scalar(self.source, self.name, self.factor * number, self.offset * number)
 
     def __add__(self, number: float) -> "Scalar":
-        return Scalar(self.tensor, self.name, self.factor, self.offset + number)
+        return Scalar(self.source, self.name, self.factor, self.offset + number)
 
     __rmul__, __radd__ = __mul__, __add__
 

@@ -1,5 +1,6 @@
 """The engine on operators and shapes that no algorithm is needed for."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphrec_torch import Diffusion, Graph, InputError, Recommender, Tripartite
+from graphrec_torch import Diffusion, Graph, InputError, Recommender, Tripartite, UserCF
 from graphrec_torch.data.synthetic import workload
 from graphrec_torch.engine import Engine, Settings
 from graphrec_torch.engine.program import Program
@@ -175,3 +176,27 @@ def test_running_out_of_gpu_memory_shrinks_the_blocks(monkeypatch, fitting):
 def test_a_graph_without_edges_gives_no_rows(path, shape):
     model = Recommender(Diffusion(), path[1], backend=path[0]).fit(torch.zeros(shape))
     assert model.recommend(fill="popular").empty
+
+
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_a_hub_of_equal_shares_is_exact_on_dense_blocks_too(backend):
+    r = torch.ones(200_001, 2)
+    r[0, 1] = 0
+    table = Recommender(UserCF(), "cpu", backend=backend).fit(r).recommend([0])
+    assert table["score"].item() == pytest.approx(1, rel=1e-5)
+    out = Diffusion().operator(Graph(r))(r[0], backend)
+    assert out[1].item() == pytest.approx(100_000 / 200_001, rel=1e-5)
+
+
+def test_a_used_model_can_be_unpickled_into_read_only_memory():
+    model, buffers = Recommender(Diffusion(), "cpu").fit(random_graph(0)), []
+    expected = model.recommend()
+    data = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    copy = pickle.loads(data, buffers=[bytes(buffer.raw()) for buffer in buffers])
+    pd.testing.assert_frame_equal(copy.recommend(), expected)
+
+
+@pytest.mark.parametrize("beta", [-4, 4])
+def test_scores_beyond_float32_are_an_error(beta):
+    with pytest.raises(InputError, match="range of float32"):
+        Recommender(Diffusion(beta), "cpu").fit(1e10 * (1 - torch.eye(3))).recommend()

@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from graphrec_torch import Diffusion, Recommender
-from graphrec_torch.kernels.hop import edge_products, hop, triton_runs
+from graphrec_torch.kernels.hop import hop, triton_runs
 from graphrec_torch.operators import Sparse
 from tests.cases import needs_gpu, needs_interpreter, random_graph
 
@@ -25,8 +25,9 @@ def test_the_registered_operators_pass_opcheck(device, triton, weighted, transpo
     x, y = (torch.rand(size, 3, device=device, requires_grad=True) for size in matrix.shape)
     x, y = (y, x) if transposed else (x, y)
     rest = matrix.edges.index(), transposed, triton
-    assert set(torch.library.opcheck(hop, (x, matrix.weights, *rest)).values()) == {"SUCCESS"}
-    assert set(torch.library.opcheck(edge_products, (x, y, *rest)).values()) == {"SUCCESS"}
+    for name, second in {"hop": matrix.weights, "edge_products": y}.items():
+        results = torch.library.opcheck(getattr(torch.ops.graphrec, name), (x, second, *rest))
+        assert set(results.values()) == {"SUCCESS"}
 
 
 @pytest.mark.parametrize(("device", "triton"), KERNELS)

@@ -76,7 +76,7 @@ def test_second_derivatives():
     assert len(hop.weights) == index.shape[1]
 
     def run(x, weights):
-        return torch.func.functional_call(hop @ hop.T, {"parts.0.edges.weights": weights}, (x,))
+        return torch.func.functional_call(hop @ hop.T, {"parts.0.edges.values": weights}, (x,))
 
     x = torch.rand(2, 9, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradgradcheck(run, [x, weights])
@@ -132,3 +132,30 @@ def test_distributed_data_parallel_averages_the_gradients(tmp_path, python):
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     ranks = [python(DDP, tmp_path / "store", rank, env=loopback) for rank in range(2)]
     assert [rank.wait(120) for rank in ranks] == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_transforms_of_torch_func():
+    layer = Diffusion(-0.8, -0.75).operator(random_graph(0, weighted=True), ("beta", "weights"))
+    matrix, x = layer.to_dense().detach(), torch.rand(3, 7)
+    assert_close(torch.vmap(layer)(x), x @ matrix)
+    assert_close(torch.func.jvp(layer, (x,), (x,))[1], x @ matrix)
+
+    def run(weights):
+        return torch.func.functional_call(layer, {"user_item": weights}, (x,))
+
+    expected = torch.autograd.functional.jacobian(run, layer.user_item.detach())
+    for jacobian in (torch.func.jacfwd, torch.func.jacrev):
+        assert_close(jacobian(layer)(x[0]), matrix.T)
+        assert_close(jacobian(run)(layer.user_item.detach()), expected)
+
+
+@pytest.mark.parametrize("assign", [False, True])
+def test_a_parameter_that_is_loaded_or_replaced_reaches_the_formula(assign):
+    graph = random_graph(0)
+    layer = Diffusion().operator(graph, ("beta", "a", "weights"))
+    layer.load_state_dict(layer.state_dict() | {"beta": torch.tensor(0.3)}, assign=assign)
+    layer.a = torch.nn.Parameter(torch.tensor(-0.5))
+    assert_close(layer.to_dense(), Diffusion(0.3, -0.5).operator(graph).to_dense())
+    layer.to_dense().square().sum().backward()
+    assert [bool(parameter.grad.any()) for parameter in layer.parameters()] == [True] * 3

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-from graphrec_torch import Diffusion, InputError, Recommender, Tripartite, UnknownIdError
+from graphrec_torch import CoView, Diffusion, InputError, Recommender, Tripartite, UnknownIdError
 from tests import literal
 from tests.cases import search_log
 
@@ -107,3 +108,33 @@ def test_asking_for_nobody_still_writes_the_columns(model, tmp_path):
     for name in ("none.parquet", "parts/"):
         model.recommendations([]).write(f"{tmp_path}/{name}")
         assert list(pd.read_parquet(tmp_path / name)) == ["user_id", "item_id", "score", "rank"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"exclude": [("u1", "v1")]},
+        {"exclude": pd.Series({"u1": ["v1"]})},
+        {"items": pd.DataFrame({"item_id": ["v1"]}), "unknown": "skip"},
+    ],
+)
+def test_ids_in_another_shape_are_refused_rather_than_ignored(model, options):
+    with pytest.raises(InputError, match="must be a list of ids"):
+        model.recommend(**options)
+
+
+def test_value_counts_are_a_weighted_history(model):
+    counts = pd.Series(["v1", "v1", "v5"], name="item_id").value_counts()
+    pd.testing.assert_frame_equal(model.recommend_for(counts), model.recommend_for(dict(counts)))
+
+
+def test_counts_added_to_a_matrix_add_up():
+    model = Recommender(weights="count").fit(torch.tensor([[3.0, 1], [1, 0]]))
+    model.partial_fit(pd.DataFrame({"user_id": [0, 1, 1], "item_id": [0, 1, 1]}))
+    assert literal.dense(model.graph).tolist() == [[4, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("relatedness", ["cosine", "product"])
+def test_coview_lists_nothing_where_no_two_items_share_a_user(relatedness):
+    log = pd.DataFrame({"user_id": range(780), "item_id": np.repeat(range(40), range(40))})
+    assert Recommender(CoView(relatedness)).fit(log).recommend(exclude_seen=False).empty
