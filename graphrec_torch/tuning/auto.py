@@ -8,12 +8,13 @@ import pandas as pd
 from graphrec_torch.algorithms import Algorithm, Diffusion, Popular
 from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import blending, costs
 from graphrec_torch.tuning.choice import Choice
-from graphrec_torch.tuning.search import Budget
+from graphrec_torch.tuning.search import Budget, counter
 from graphrec_torch.tuning.single import NO_ROWS, SAMPLE, best_variant
 from graphrec_torch.tuning.spaces import Space
 from graphrec_torch.tuning.validation import Validation, mirrored
@@ -60,10 +61,15 @@ class Auto:
         """The search that cuts its validation part as `split` cuts the test part."""
         return replace(self, split=self.split or mirrored(split))
 
-    def resolve(self, data: pd.DataFrame | Graph, recommender: Recommender | None = None) -> Choice:
+    def resolve(
+        self,
+        data: pd.DataFrame | Graph,
+        recommender: Recommender | None = None,
+        progress: Progress | None = None,
+    ) -> Choice:
         """Choose for the training data. `recommender` supplies the device and the settings."""
         recommender, metric = recommender or Recommender(), Metric.parse(self.metric, self.k)
-        budget = Budget(self.trials, self.seconds, self.seed)
+        budget = Budget(self.trials, self.seconds, self.seed, counter(progress, self.trials))
         try:
             validation = Validation.of(
                 data, recommender, self.split, metric, self.sample, self.seed
@@ -75,6 +81,7 @@ class Auto:
             empty = pd.DataFrame(columns=["algorithm", str(metric)])
             return Choice(Diffusion(), empty, "none", {"the search": str(error)})
 
+        validation = replace(validation, effort=budget.effort)
         pool, left_out = _best_of_each(validation, budget)
         if isinstance(data, Graph) and data.user_query is not None:
             left_out["tripartite"] = NO_ROWS
@@ -96,14 +103,14 @@ def _best_of_each(validation: Validation, budget: Budget) -> tuple[list[Algorith
     for name, share in METHODS.items():
         space = Space.of(Algorithm.from_config(name), ranks)
         trials, seconds = max(round(share * budget.trials), 1), budget.seconds_left()
-        own = Budget(trials, seconds and seconds * share / share_left, budget.seed)
+        own = Budget(trials, seconds and seconds * share / share_left, budget.seed, budget.on_trial)
         share_left -= share  # what remains at the end is for the blend and the finalists
         try:
             if space.start.needs_queries and hops.graph.user_query is None:
                 raise InputError("The log has no queries.")
             if seconds == 0:
                 raise InputError(OUT_OF_TIME)
-            costs.check_time(space.corner(1), hops, trials)
+            costs.check_time(validation, space.corner(1), trials)
             found.append(best_variant(validation, space, own))
         except InputError as error:
             left_out[name] = str(error)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Blend
+from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.metrics import format_value
 from graphrec_torch.tuning import costs
 from graphrec_torch.tuning.validation import Validation
@@ -33,11 +34,19 @@ class Choice:
         finalists, hops = list(dict.fromkeys(finalists)), validation.folds[0].hops
         costliest = max(finalists, key=lambda finalist: costs.per_user(finalist, hops))
         final, metric = costs.affordable(validation, costliest, 2 * costs.PASS), validation.metric
-        table = pd.DataFrame({"algorithm": finalists, str(metric): map(final.measure, finalists)})
+        rows, refused = [], {}
+        for finalist in finalists:
+            try:
+                rows.append((finalist, final.measure(finalist)))
+            except InputError as error:  # it does not fit the memory
+                refused[finalist.name] = str(error)
+        if not rows:
+            raise InputError(refused[finalists[0].name])
+        table = pd.DataFrame(rows, columns=["algorithm", str(metric)])
         table = table.sort_values(
             str(metric), ascending=not metric.higher_is_better, kind="stable", ignore_index=True
         )
-        return cls(table["algorithm"][0], table, str(final), left_out)
+        return cls(table["algorithm"][0], table, str(final), {**left_out, **refused})
 
     @property
     def overrides(self) -> list[str]:

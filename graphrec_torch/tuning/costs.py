@@ -13,7 +13,7 @@ from graphrec_torch.tuning.validation import Validation
 
 TRIAL = 3e10  # one trial
 PASS = 6e11  # one pass that many trials share, or one finalist
-PREPARATION = 5e12  # the eigenvectors, or all of co-view's matrices
+PREPARATION = 2e12  # the eigenvectors, or all of co-view's matrices
 SERVING = 1e14  # everybody's lists
 GPU_SPEED = 30
 FEWEST_USERS = 500
@@ -40,15 +40,17 @@ def per_user(algorithm: Algorithm, hops: Hops) -> float:
 def affordable(validation: Validation, algorithm: Algorithm, work: float) -> Validation:
     """The validation with as many users as that much work serves."""
     each = per_user(algorithm, validation.folds[0].hops)
-    return validation.narrowed(max(work / max(each, 1), FEWEST_USERS))
+    return validation.narrowed(max(work * validation.effort / max(each, 1), FEWEST_USERS))
 
 
-def check_time(algorithm: Algorithm, hops: Hops, trials: int) -> None:
+def check_time(validation: Validation, algorithm: Algorithm, trials: int) -> None:
     """Refuse a method that is far slower than two hops, on a graph where that matters."""
+    hops = validation.folds[0].hops
     (users, items), two_hops = hops.user_item.shape, per_user(Diffusion(), hops)
     each, speed = per_user(algorithm, hops), _speed(hops)
     building = trials * items * two_hops / 4 if algorithm.name == "coview" else 0
-    if (each > two_hops and users * each > SERVING * speed) or building > PREPARATION * speed:
+    slow_to_serve = each > two_hops and users * each > SERVING * speed
+    if slow_to_serve or building > PREPARATION * speed * validation.effort:
         raise InputError("It would take too long on a graph of this size.")
 
 
@@ -62,7 +64,7 @@ def ranks(validation: Validation) -> list[int]:
         for rank in RANKS
         if rank < side
         and memory_needed(hops, rank) * len(validation.folds) <= budget
-        and rank * (80 * edges + 10 * side * rank) <= PREPARATION * _speed(hops)
+        and rank * (80 * edges + 10 * side * rank) <= PREPARATION * _speed(hops) * validation.effort
     ] or [0]
 
 

@@ -1,6 +1,7 @@
 """Optuna's search over the unit cube, within a budget."""
 
 import functools
+import itertools
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,9 +11,11 @@ import numpy as np
 
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.errors import check_number, check_whole
+from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.tuning.objectives import Objective
 
 ELITE = 0.1  # the share of the trials whose centre is tried last
+USUAL_SECONDS = 300  # what full effort takes on two cores, at about a million pairs
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Budget:
     trials: int
     seconds: float | None
     seed: int
+    on_trial: Callable[[], object] = lambda: None
     started: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
@@ -30,10 +34,21 @@ class Budget:
         if self.seconds is not None:
             check_number("seconds", self.seconds, 0)
 
+    @property
+    def effort(self) -> float:
+        """Less time means smaller samples and fewer eigenvectors, which no clock can cut short."""
+        return 1 if self.seconds is None else min(self.seconds / USUAL_SECONDS, 1)
+
     def seconds_left(self) -> float | None:
         if self.seconds is None:
             return None
         return max(self.started + self.seconds - time.monotonic(), 0)
+
+
+def counter(progress: Progress | None, trials: int) -> Callable[[], object]:
+    """Each call reports one more trial as done."""
+    done = itertools.count(1)
+    return lambda: progress and progress(min(next(done), trials), trials)
 
 
 def search(
@@ -64,6 +79,7 @@ def search(
             trial = study.ask()
             points.append([trial.suggest_float(str(axis), 0, 1) for axis in range(dimensions)])
             study.tell(trial, merit(variant(points[-1])))
+            budget.on_trial()
     finally:
         optuna.logging.set_verbosity(verbosity)
     points.sort(key=lambda point: -merit(variant(point)))

@@ -1,17 +1,19 @@
 """The search for one method's parameters."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import blending, costs, objectives
 from graphrec_torch.tuning.choice import Choice
-from graphrec_torch.tuning.search import Budget, search
+from graphrec_torch.tuning.search import Budget, counter, search
 from graphrec_torch.tuning.spaces import Space
 from graphrec_torch.tuning.validation import Validation
 
@@ -31,6 +33,7 @@ def tune(
     seed: int = 0,
     split: Split | None = None,
     recommender: Recommender | None = None,
+    progress: Progress | None = None,
 ) -> Choice:
     """The best parameters of a method, or the best weights of a blend.
 
@@ -38,9 +41,10 @@ def tune(
     the validation part out of it; for the one that mirrors a test split, call that split's
     `validation()`. At most `sample` users are validated. `algorithm` as given is a finalist too.
     `recommender` supplies the device, the engine's settings and the way a log becomes a graph.
+    `progress` is called with the trials done and their total.
     """
     start, recommender = Algorithm.from_config(algorithm), recommender or Recommender()
-    budget, goal = Budget(trials, seconds, seed), Metric.parse(metric, k)
+    budget, goal = Budget(trials, seconds, seed, counter(progress, trials)), Metric.parse(metric, k)
     check_whole("sample", sample, 1)
     if not isinstance(start, Blend):
         Space.of(start)  # refuses a method without parameters
@@ -49,6 +53,7 @@ def tune(
         if start.needs_queries:
             raise InputError(f"{start.name} cannot be tuned on a graph. {NO_ROWS}")
     validation = Validation.of(data, recommender, split, goal, sample, seed)
+    validation = replace(validation, effort=budget.effort)
     if isinstance(start, Blend):
         found = blending.weighted(validation, start.members, budget)
         return Choice.among([start, found], validation, {})

@@ -30,12 +30,16 @@ RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the defaul
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """One cut of the training data, or a few if it has few users."""
+    """One cut of the training data, or a few if it has few users.
+
+    `effort` scales the work that a search may spend on it.
+    """
 
     folds: list[Holdout]
     metric: Metric
     split: Split
     seed: int
+    effort: float = 1
 
     @classmethod
     def of(

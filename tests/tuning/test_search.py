@@ -43,6 +43,12 @@ def test_tuning_a_poor_start_helps_on_rows_that_it_never_saw(start, metric, sign
     assert sign * (after - before) > 0.05
 
 
+def test_progress_hears_of_each_trial():
+    heard = []
+    tune("hybrid", LOG, trials=3, sample=50, progress=lambda *counts: heard.append(counts))
+    assert heard == [(1, 3), (2, 3), (3, 3)]
+
+
 def test_trials_share_one_decomposition(monkeypatch):
     from graphrec_torch.algorithms import spectrum
 

@@ -9,7 +9,7 @@ from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths
 from graphrec_torch.cli.tasks.evaluate import data_and_split
-from graphrec_torch.cli.terminal import say
+from graphrec_torch.cli.terminal import progress, say
 from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.errors import InputError
 from graphrec_torch.tuning import Auto, Choice, tune
@@ -31,12 +31,13 @@ def run(config: Config) -> None:
     summary.show_data(dataset)
     summary.fact("Set aside", split)
     train = split(dataset.log)[0]
-    if isinstance(algorithm, Auto):
-        typed = {key: options[key] for key in config.typed(*_SEARCH_KEYS)}
-        choice = replace(algorithm, **typed).for_split(split).resolve(train, recommender)
-    else:
-        options |= {"split": mirrored(split), "recommender": recommender}
-        choice = tune(algorithm, train, **options)
+    with progress("Searching") as report:
+        if isinstance(algorithm, Auto):
+            auto = replace(algorithm, **{key: options[key] for key in config.typed(*_SEARCH_KEYS)})
+            choice = auto.for_split(split).resolve(train, recommender, report)
+        else:
+            options |= {"split": mirrored(split), "recommender": recommender, "progress": report}
+            choice = tune(algorithm, train, **options)
     command = choice.command(*_kept_settings(config))
     say(f"\n{choice.report()}\n\n{command}")
     if config.output is not None:
