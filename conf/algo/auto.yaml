@@ -1,7 +1,7 @@
 name: auto
 metric: recall
 k: ${k}
-trials: 300
+trials: 400
 seconds: null  # a time budget, on top of the trials
 sample: 16000  # at most this many validation users
 seed: ${seed}

@@ -21,12 +21,12 @@ from graphrec_torch.tuning.validation import Validation, mirrored
 
 # Each method's share of the budget, the quick ones first. ChebyCF has the most parameters.
 METHODS = {
-    "rp3beta": 0.1,
-    "diffusion": 0.1,
-    "hybrid": 0.03,
-    "tripartite": 0.04,
-    "coview": 0.03,
-    "chebycf": 0.7,
+    "rp3beta": 0.07,
+    "diffusion": 0.06,
+    "hybrid": 0.02,
+    "tripartite": 0.03,
+    "coview": 0.02,
+    "chebycf": 0.8,
 }
 FEWEST_USERS = 10  # to validate on
 OUT_OF_TIME = "The time budget ran out."
@@ -46,7 +46,7 @@ class Auto:
 
     metric: str = "recall"
     k: int = 10
-    trials: int = 300
+    trials: int = 400
     seconds: float | None = None
     sample: int = SAMPLE
     seed: int = 0
