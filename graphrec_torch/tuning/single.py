@@ -1,6 +1,7 @@
 """The search for one method's parameters."""
 
 from dataclasses import replace
+from time import monotonic
 from typing import Any
 
 import pandas as pd
@@ -67,4 +68,7 @@ def tune(
 
 
 def best_variant(validation: Validation, space: Space, budget: Budget) -> Algorithm:
-    return search(objectives.of_variants(validation, space), space.at, len(space.ranges), budget)
+    objective = objectives.of_variants(validation, space)
+    if budget.seconds:  # a long preparation is wasted if no time is left to use it
+        budget = replace(budget, started=max(budget.started, monotonic() - 0.75 * budget.seconds))
+    return search(objective, space.at, len(space.ranges), budget)
