@@ -57,5 +57,5 @@ class Hops:
                     f"This algorithm walks through queries, and the graph has no {name} edges. "
                     "Give the log a query column, or use algo=diffusion."
                 )
-            self.made[name] = Sparse(edges, learnable=name in self.learnable)
+            self.made[name] = Sparse.of_graph(edges, learnable=name in self.learnable)
         return self.made[name]

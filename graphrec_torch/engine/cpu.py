@@ -10,7 +10,6 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import (
     Order,
-    alike_first,
     edge_count,
     identity,
     lay_out_all,
@@ -18,9 +17,10 @@ from graphrec_torch.engine.numbering import (
 )
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.runner import Footprint
+from graphrec_torch.engine.seating import Seating
 from graphrec_torch.kernels import cpu_walk
 from graphrec_torch.kernels.compiling import in_threads
-from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS
+from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS, SPARE
 from graphrec_torch.kernels.cpu_matrix import rank_from_matrix
 from graphrec_torch.kernels.cpu_walk import Code, Workspace, aligned_zeros
 from graphrec_torch.kernels.lanes import LANES
@@ -37,7 +37,7 @@ class CpuRunner:
         self.edges = edge_count(program)
         self.space = (
             program.most_alive(),
-            padded(max(program.widths())) + padded(self.edges // SLOT_EDGES),
+            padded(max(program.widths())) + padded(self.edges // SLOT_EDGES) + SPARE,
         )
         self.idle: list[Workspace] = []
 
@@ -53,6 +53,10 @@ class CpuRunner:
     @cached_property
     def orders(self) -> dict[int, Order]:
         return number_layers(self.program, self.items)
+
+    @cached_property
+    def seating(self) -> Seating:
+        return Seating(self.program, self.orders[self.program.inputs])
 
     @cached_property
     def code(self) -> Code:
@@ -127,7 +131,7 @@ class CpuRunner:
 
         users = np.arange(len(profiles))
         if len(users) > LANES:
-            users = alike_first(profiles, self.orders[self.program.inputs]).numpy()
+            users = self.seating.order(profiles).numpy()
         if len(users) * self.edges < 1 << 24:  # done before a thread would have started
             threads = 1
         size = LANES * min(max(len(users) // (LANES * threads * 16), 1), 32)
@@ -217,6 +221,7 @@ def _assemble(program: Program, orders: dict[int, Order], threads: int) -> Code:
                 pools.add(strips.swapaxes(0, 1).numpy()),
             )
     items = orders[len(program.scale)]
+    pools.add(np.zeros(SPARE, np.int32))
     integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])
     input_places, result = orders[program.inputs].places, panels[program.result]
     return Code(steps, integers, floats, input_places, items.places, items.nodes, result)

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import (
     Order,
-    alike_first,
     edge_count,
     identity,
     lay_out_all,
@@ -20,6 +19,7 @@ from graphrec_torch.engine.plain import MatrixRanker
 from graphrec_torch.engine.program import INPUT, Program, Step
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, best_of
 from graphrec_torch.engine.runner import Footprint
+from graphrec_torch.engine.seating import Seating
 from graphrec_torch.kernels.layout import SLOT_EDGES, Layout, padded
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.kernels.triton_hops import LANES, pull_panels, push_panels
@@ -72,6 +72,10 @@ class CudaRunner:
     @cached_property
     def orders(self) -> dict[int, Order]:
         return number_layers(self.program, self.items)
+
+    @cached_property
+    def seating(self) -> Seating:
+        return Seating(self.program, self.orders[self.program.inputs])
 
     @cached_property
     def steps(self) -> list[tuple[Step, Tensor, _Hop | Tensor | None]]:
@@ -127,7 +131,7 @@ class CudaRunner:
     def _walk(self, profiles: Rows) -> tuple[_Panels, Tensor]:
         """The result, and each user's seat: their lane, counted through the panels."""
         inputs, count = self.orders[self.program.inputs], -(-len(profiles) // LANES)
-        seats = alike_first(profiles, inputs).argsort()
+        seats = self.seating.order(profiles).argsort()
         start = self._zeros(count, self._nodes(INPUT, self.program.inputs))
         assert start.marks is not None
         start.marks[_scatter(start.values, profiles, seats, inputs, profiles.weights().float())] = 1

@@ -1,4 +1,4 @@
-"""The engine's private order of nodes and of users."""
+"""The engine's private order of nodes."""
 
 from functools import cached_property
 
@@ -9,7 +9,6 @@ from torch import Tensor
 from graphrec_torch.engine.program import Program
 from graphrec_torch.kernels.compiling import in_threads
 from graphrec_torch.kernels.layout import Layout, lay_out
-from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Sparse
 
 
@@ -73,13 +72,3 @@ def edge_count(program: Program) -> int:
 
 def _matrices(program: Program) -> dict[tuple[int, bool], Sparse]:
     return {identity(s.matrix): s.matrix for s in program.steps if isinstance(s.matrix, Sparse)}
-
-
-def alike_first(profiles: Rows, inputs: Order) -> Tensor:
-    """Order users so that neighbours share their hubs, and so walk mostly the same edges."""
-    owners, places = profiles.owners(), inputs.places_on_device[profiles.columns.long()]
-    nothing = places.new_full((len(profiles),), profiles.width)
-    first = nothing.scatter_reduce(0, owners, places, "amin")
-    others = places.masked_fill(places == first[owners], profiles.width)
-    second = nothing.scatter_reduce(0, owners, others, "amin")
-    return (first * (profiles.width + 1) + second).argsort(stable=True)

@@ -80,7 +80,7 @@ class Holdout:
         clicks: Sequence[int] | None = None,
     ):
         self.train, self.recommender = train, recommender or Recommender()
-        self.split: Split = GivenTest(test).validation()  # a chooser must not get the test rows
+        self.split: Split = GivenTest(test[:0])  # a chooser must not get the test rows
         low, high = _bounds(clicks)
         test = as_log(test, timestamp=False)
         (user_ids, users, _), (item_ids, items, _) = (

@@ -10,6 +10,7 @@ import numpy as np
 
 from graphrec_torch.kernels.compiling import subkernel
 from graphrec_torch.kernels.lanes import (
+    LANES,
     MARKS,
     add,
     at,
@@ -25,6 +26,7 @@ from graphrec_torch.kernels.lanes import (
 )
 
 Array = np.ndarray
+SPARE = 4  # lines at the end of a panel that nothing reads, and indices after the last edge
 AHEAD = 8  # how many frontier nodes ahead memory is requested
 DENSE_COLUMNS = 8  # sums in flight in a dense product: enough to keep two FMA units busy
 
@@ -56,7 +58,7 @@ def pack(panel: Array, frontier: Array, scale: Array, clear: bool, packed: Array
     """Copy the frontier's lanes, scaled, to consecutive lines of `packed`."""
     last = len(frontier) - 1
     for place in range(len(frontier)):
-        prefetch(panel, np.int64(at(frontier, min(place + 2 * AHEAD, last))) << 4)
+        prefetch(panel, np.int64(at(frontier, min(place + 2 * AHEAD, last))) * LANES)
         node = at(frontier, place)
         store(packed, place, multiply(load(panel, node), splat(at(scale, node))))
         if clear:
@@ -88,7 +90,7 @@ def push(
     marking: bool,
 ) -> None:
     """Add each frontier node's lanes to its targets."""
-    last = len(frontier) - 1
+    last, spare = len(frontier) - 1, len(panel) // LANES - SPARE
     for place in range(len(frontier)):
         coming = at(starts, at(frontier, min(place + AHEAD, last)))
         prefetch(targets, coming)
@@ -103,16 +105,17 @@ def push(
                 target, weight = at(targets, each), splat(at(weights, each))
                 store(panel, target, multiply_add(value, weight, load(panel, target)))
             continue
-        while edge + 4 <= stop:
+        while edge < stop:  # fours, with the surplus sent to spare lines: fewer branches to miss
             for offset in range(4):
-                _deposit(panel, at(targets, edge + offset), value)
+                target = at(targets, edge + offset)
+                _deposit(panel, target if edge + offset < stop else spare + offset, value)
             edge += 4
-        for each in range(edge, stop):
-            _deposit(panel, at(targets, each), value)
 
 
 @subkernel
-def sum_row(lines: Array, sources: Array, weights: Array, first: int, stop: int, total: Any) -> Any:
+def _sum_row(
+    lines: Array, sources: Array, weights: Array, first: int, stop: int, total: Any
+) -> Any:
     """Add the lines that `sources[first:stop]` name to `total`, in order."""
     if len(weights):
         for edge in range(first, stop):
@@ -126,9 +129,29 @@ def sum_row(lines: Array, sources: Array, weights: Array, first: int, stop: int,
 @subkernel
 def pull(lines: Array, starts: Array, sources: Array, weights: Array, panel: Array) -> None:
     """Add to every target the lanes of its sources."""
-    for target in range(len(starts) - 1):
-        first, stop = np.int64(at(starts, target)), np.int64(at(starts, target + 1))
-        store(panel, target, sum_row(lines, sources, weights, first, stop, load(panel, target)))
+    count, target = len(starts) - 1, 0
+    while target < count:
+        done, together = 0, 4 if target + 4 <= count and not len(weights) else 1
+        if together == 4:  # neighbours have like lengths, and four sums hide an addition's delay
+            a, b = np.int64(at(starts, target)), np.int64(at(starts, target + 1))
+            c, d = np.int64(at(starts, target + 2)), np.int64(at(starts, target + 3))
+            done = min(min(b - a, c - b), min(d - c, at(starts, target + 4) - d))
+            w, x = load(panel, target), load(panel, target + 1)
+            y, z = load(panel, target + 2), load(panel, target + 3)
+            for edge in range(done):
+                w = add(w, load(lines, at(sources, a + edge)))
+                x = add(x, load(lines, at(sources, b + edge)))
+                y = add(y, load(lines, at(sources, c + edge)))
+                z = add(z, load(lines, at(sources, d + edge)))
+            store(panel, target, w)
+            store(panel, target + 1, x)
+            store(panel, target + 2, y)
+            store(panel, target + 3, z)
+        for row in range(target, target + together):
+            first, stop = np.int64(at(starts, row)) + done, np.int64(at(starts, row + 1))
+            if first < stop:
+                store(panel, row, _sum_row(lines, sources, weights, first, stop, load(panel, row)))
+        target += together
 
 
 @subkernel

@@ -1,15 +1,50 @@
 """Ranking from the item side: profiles times an operator that was built as a dense matrix."""
 
+from typing import Any
+
 import numpy as np
 
-from graphrec_torch.kernels.compiling import kernel
+from graphrec_torch.kernels.compiling import kernel, subkernel
 from graphrec_torch.kernels.cpu_heap import admit, drain
-from graphrec_torch.kernels.cpu_hops import sum_row
-from graphrec_torch.kernels.lanes import LANES, above, add, lane_of, lowest_bit, multiply, splat
-from graphrec_torch.kernels.lanes import load as load_lanes
+from graphrec_torch.kernels.lanes import (
+    LANES,
+    above,
+    add,
+    at,
+    lane_of,
+    load,
+    lowest_bit,
+    multiply,
+    multiply_add,
+    splat,
+)
 from graphrec_torch.kernels.layout import SLOT_EDGES
 
 Array = np.ndarray
+
+
+@subkernel
+def _sum_rows(lines: Array, columns: Array, values: Array, first: int, stop: int) -> Any:
+    """A stretch of one profile times a strip, in four sums that hide an addition's delay."""
+    a = b = c = d = splat(0.0)
+    if len(values):
+        while first + 4 <= stop:
+            a = multiply_add(load(lines, at(columns, first)), splat(at(values, first)), a)
+            b = multiply_add(load(lines, at(columns, first + 1)), splat(at(values, first + 1)), b)
+            c = multiply_add(load(lines, at(columns, first + 2)), splat(at(values, first + 2)), c)
+            d = multiply_add(load(lines, at(columns, first + 3)), splat(at(values, first + 3)), d)
+            first += 4
+    else:
+        while first + 4 <= stop:
+            a = add(a, load(lines, at(columns, first)))
+            b = add(b, load(lines, at(columns, first + 1)))
+            c = add(c, load(lines, at(columns, first + 2)))
+            d = add(d, load(lines, at(columns, first + 3)))
+            first += 4
+    for entry in range(first, stop):
+        weight = splat(at(values, entry) if len(values) else np.float32(1))
+        a = multiply_add(load(lines, at(columns, entry)), weight, a)
+    return add(add(a, b), add(c, d))
 
 
 @kernel
@@ -38,12 +73,12 @@ def rank_from_matrix(
             item = item_places[excluded_columns[entry]]
             banned[item // LANES, user] |= 1 << item % LANES
     for strip in range(len(strips)):
-        lines, keep = strips[strip], load_lanes(allowed, strip)
+        lines, keep = strips[strip], load(allowed, strip)
         for user in range(len(items)):
             found, stop = splat(0.0), np.int64(starts[user + 1])
-            for first in range(np.int64(starts[user]), stop, SLOT_EDGES):
-                end = min(first + SLOT_EDGES, stop)
-                found = add(found, sum_row(lines, columns, values, first, end, splat(0.0)))
+            for first in range(np.int64(starts[user]), stop, 4 * SLOT_EDGES):
+                end = min(first + 4 * SLOT_EDGES, stop)
+                found = add(found, _sum_rows(lines, columns, values, first, end))
             better = above(multiply(found, keep), splat(thresholds[user]))
             better &= ~np.int64(banned[strip, user])
             while better:

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.kernels.bags import Bags
+from graphrec_torch.kernels.cpu_vector import pull_vector
 
 _ARGUMENTS = "Tensor[] index, bool transposed, bool triton"
 _CHUNK = 1 << 20  # numbers gathered at a time for the weights' gradient
@@ -50,6 +51,8 @@ def _hop(
         weights = weights.contiguous() if transposed else weights.index_select(0, index[4])
     if not (x.numel() and len(sources)):
         return x.new_zeros(len(starts) - 1, x.shape[1])
+    if x.shape[1] == 1 and x.is_cpu and not triton:
+        return pull_vector(starts, sources, weights, x)
     x, bags = x.contiguous(), Bags.of(starts, x.dtype)
     if (triton or x.is_cuda) and triton_runs(x.device):
         from graphrec_torch.kernels.triton_hops import pull_columns

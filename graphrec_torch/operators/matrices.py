@@ -52,13 +52,20 @@ class Sparse(Operator):
     """
 
     def __init__(self, matrix: Any, learnable: bool = False):
-        matrix = as_edges(matrix)
+        self._take(as_edges(matrix), learnable)
+
+    @classmethod
+    def of_graph(cls, edge_set: Tensor, learnable: bool = False) -> "Sparse":
+        """Take an edge set of a `Graph`, which has checked it already."""
+        return cls.__new__(cls)._take(edge_set, learnable)
+
+    def _take(self, matrix: Tensor, learnable: bool) -> "Sparse":
         by_row = Rows.from_coo(matrix)
         if learnable:
             by_row = by_row.with_values(nn.Parameter(matrix.values().detach().clone()))
         elif by_row.values is not None:  # a copy, or loading a state would change the caller's
             by_row = by_row.with_values(by_row.values.clone())
-        self._hold(Edges(by_row), False, matrix.values())
+        return self._hold(Edges(by_row), False, matrix.values())
 
     def _hold(self, edges: Edges, flipped: bool, like: Tensor) -> "Sparse":
         sizes = len(edges.row_starts) - 1, len(edges.column_starts) - 1

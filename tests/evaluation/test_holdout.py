@@ -132,7 +132,7 @@ def test_a_chooser_sees_the_training_rows_and_the_manner_of_the_split():
 def test_a_chooser_is_not_handed_a_given_test_log():
     spy = Spy()
     Holdout.of(TRAIN, GivenTest(pairs("a2"))).measure(spy)
-    assert spy.calls[0][0] == RandomSplit()
+    assert spy.calls[0][0].test.empty
 
 
 @pytest.mark.parametrize("test", [pairs("z1"), pairs("a1"), pairs("a"), pairs("a2")[:0]])
