@@ -65,20 +65,22 @@ class Result:
         return f"| {' | '.join(cells)} |"
 
 
+def ranking(recommender: Recommender, users: torch.Tensor | None, k: int) -> Callable[[], Any]:
+    """The users' best scores, left on the device."""
+    model = recommender.model
+    rows = model.profiles(users), k, model.seen(users)
+    return lambda: torch.cat([lists.scores for lists in model.engine.top_k(*rows)])
+
+
 def ours(method: str, edges: dict, options: argparse.Namespace) -> tuple[float, np.ndarray]:
     algorithm, k = METHODS[method]
     recommender = Recommender(algorithm, options.device, threads=options.threads)
-    if options.device == "cpu":
 
-        def run() -> Any:
-            return recommender.fit(Graph(**edges)).recommend(k=k)
-    else:
-        model = recommender.fit(Graph(**edges)).model
-        rows = model.profiles(None), k, model.seen(None)
+    def run() -> Any:
+        return recommender.fit(Graph(**edges)).recommend(k=k)
 
-        def run() -> Any:
-            return torch.cat([lists.scores for lists in model.engine.top_k(*rows)])
-
+    if options.device != "cpu":
+        run = ranking(recommender.fit(Graph(**edges)), None, k)
     seconds, lists = timed(run, 1)  # a warm-up, unless it was too long to repeat
     if seconds < options.limit:
         seconds, lists = timed(run, options.repeats)
@@ -95,14 +97,7 @@ def contenders(
 
     def plain() -> Any:
         recommender = Recommender(algorithm, options.device, backend="torch").fit(Graph(**edges))
-        model = recommender.model
-
-        def stage(users: np.ndarray) -> Any:
-            asked = torch.from_numpy(users).to(recommender.device)
-            rows = model.profiles(asked), k, model.seen(asked)
-            return lambda: torch.cat([lists.scores for lists in model.engine.top_k(*rows)])
-
-        return stage
+        return lambda users: ranking(recommender, torch.from_numpy(users).to(recommender.device), k)
 
     if options.device == "cpu":
         import cpu_peers

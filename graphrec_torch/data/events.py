@@ -51,7 +51,7 @@ def find_totals(cells: Mapping[str, pd.Series], place: Callable[[int, str], str]
     if "query" in cells:
         bare &= cells["query"].isna()
     rows = np.flatnonzero(bare)
-    rows = rows[users.iloc[rows].str.fullmatch(_TOTAL).to_numpy(bool, na_value=False)]
+    rows = rows[users[bare].str.fullmatch(_TOTAL).to_numpy(bool, na_value=False)]
     if len(rows):
         first, more = int(rows[0]), f", like {len(rows) - 1:,} more" * (len(rows) > 1)
         message = f"{users.iloc[first]!r} has no item, and is left out as a total{more}."

@@ -37,6 +37,14 @@ def empty_to_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
+def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Most columns hold no space of any kind, which their bytes show far sooner than a trim."""
+    held = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
+    if all(part.min(initial=127) > ord(" ") for part in held):
+        return text
+    return empty_to_null(pc.utf8_trim_whitespace(text))
+
+
 def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
@@ -160,7 +168,7 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             raise self._faulty_row() from None
-        return [empty_to_null(pc.utf8_trim_whitespace(table[str(at)])) for at in positions]
+        return [_trimmed(table[str(at)]) for at in positions]
 
     def _no_data(self, columns: list[pa.ChunkedArray], positions: Sequence[int]) -> pa.ChunkedArray:
         """Rows of separators alone, and the header again, as where files were joined."""

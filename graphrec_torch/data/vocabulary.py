@@ -16,9 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
+from graphrec_torch.data import short_ids
 from graphrec_torch.errors import InputError
 
 TEXT = pa.large_string()
+MANY = 1 << 21  # rows; below, a hash table stays in the cache and beats sorting
 FEW = 2048  # up to here, looking ids up one by one beats hashing the vocabulary anew
 
 
@@ -59,13 +61,13 @@ class Vocabulary:
         if keys.type == TEXT:
             visible = _folded(keys) if blank_is_missing and not fold else keys
             order = order[_numpy(pc.not_equal(visible, ""))[order]]
-        keys = keys.take(order)
-        first = np.ones(len(order), bool)
+        respelt = fold and not keys.equals(spellings)
+        keys, first = keys.take(order), np.ones(len(order), bool)
         first[1:] = _numpy(pc.not_equal(keys[1:], keys[:-1]))
+        keys = keys if first.all() else keys.filter(first)
         positions = np.full(len(spellings) + 1, -1, np.int32)
-        positions[order] = np.cumsum(first) - 1
-        keys = keys.filter(first)
-        vocabulary = cls(spellings.take(order[first]) if fold else keys, fold)
+        positions[order] = first.cumsum(dtype=np.int32) - 1
+        vocabulary = cls(spellings.take(order[first]) if respelt else keys, fold)
         vocabulary._keys, vocabulary._is_sorted = keys, True
         return vocabulary, positions[codes], len(order) - len(keys)
 
@@ -223,6 +225,8 @@ def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
             used, codes = _distinct(pa.chunked_array([categories.indices]))
             return _plain(categories.dictionary.take(used)), codes
         column = column.cast(column.type.value_type)
+    if len(column) > MANY and (numbers := short_ids.as_integers(column)) is not None:
+        return short_ids.distinct(numbers)  # a missing id becomes "", which is missing too
     encoded = column.dictionary_encode().chunks  # they share one dictionary
     if not encoded:
         return pa.array([], pa.int64()), np.empty(0, np.int32)
@@ -273,6 +277,10 @@ def _positions(keys: pa.Array, among: pa.Array) -> np.ndarray:
 
 def _order(keys: pa.Array, spellings: pa.Array | None = None) -> np.ndarray:
     """The order that sorts `keys`, with the spelling that `_reads_better` first among equals."""
+    if len(keys) > FEW and (spellings is None or spellings.equals(keys)):
+        numbers = short_ids.as_integers(keys)
+        if numbers is not None:
+            return numbers.argsort(kind="stable" if (numbers[1:] > numbers[:-1]).all() else None)
     columns = [(keys, "ascending")]
     if keys.type == TEXT:
         columns.insert(0, (pc.utf8_length(keys), "ascending"))

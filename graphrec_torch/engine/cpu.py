@@ -153,6 +153,7 @@ class StripRanker:
         keep[: len(self.items.nodes)] = 1 if allowed is None else allowed.numpy()[self.items.nodes]
         items, scores = _lists(profiles, k)
         # Enough users a task to pay for loading each strip, and an even share for each thread.
+        threads = threads if len(profiles.columns) * len(self.strips) > 1 << 20 else 1
         rounds = -(-len(profiles) // (4096 * threads))
         size = -(-len(profiles) // (rounds * threads))
 

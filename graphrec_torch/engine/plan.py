@@ -15,7 +15,8 @@ from graphrec_torch.kernels.rows import Rows
 
 LISTED_BYTES = 96  # one listed item: its heap entry, its place in the block and its table row
 SMALL_JOB = 4096  # users; a forecast would cost about as much as it could save
-BLOCK_COST = 2e10  # lines; several seconds on a CPU, so that progress shows
+TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
+BLOCK_COST = 1e10  # lines; several seconds on a CPU, so that progress shows
 MATRIX_COST = 1.5  # a line of the dense matrix against one of a panel, which is more often cached
 
 
@@ -59,6 +60,7 @@ def make_plan(
 
     expected: Forecast | None = None
     may_build = k is not None and settings.side == "auto" and 1 < inputs < users
+    may_build &= users * len(profiles.columns) > TINY_JOB
     if program and users and (explain or may_build or users > SMALL_JOB):
         counts = torch.bincount(profiles.columns, minlength=inputs)
         expected = forecast(program, counts.float() / users, runner)

@@ -5,6 +5,7 @@ column, and for each entry by column its place by row. Weights are always in row
 """
 
 import functools
+import inspect
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -162,6 +163,8 @@ def _register(name: str, run: Any, shape: Any, backward: Any) -> Callable[..., T
             return torch.stack(
                 [call(*pair, *rest) for pair in zip(firsts, seconds, strict=True)]
             ), 0
+
+    Eager.forward.__signature__ = inspect.signature(Eager.forward)  # type: ignore[attr-defined]  # apply asks each time
 
     def call(*inputs: Any) -> Tensor:
         return registered(*inputs) if torch.compiler.is_compiling() else Eager.apply(*inputs)
