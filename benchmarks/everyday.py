@@ -43,9 +43,9 @@ def command_seconds(run: Callable[[], tuple[float, int]]) -> float:
 
 
 @cache
-def search_csv() -> Path:
-    write_table(FOLDER / "search.csv", [pa.table(workload("search-full"))])
-    return FOLDER / "search.csv"
+def search_csv(scale: float = 1) -> Path:
+    write_table(path := FOLDER / f"search-{scale}.csv", [pa.table(workload("search-full", scale))])
+    return path
 
 
 def reading() -> Iterator[Line]:
@@ -173,9 +173,9 @@ def distributing() -> Iterator[Line]:
     def job(workers: int) -> float:
         settings = "algo=tripartite", "k=10", "device=cpu", f"output={FOLDER / 'lists.parquet'}"
         cluster = "cluster=local", f"cluster.workers={workers}", f"threads={workers}"
-        return run_command(f"data.path={search_csv()}", *settings, *cluster)[0]
+        return run_command(f"data.path={search_csv(0.3)}", *settings, *cluster)[0]
 
-    yield "search-full, two Dask workers", job(2), "one worker", job(1)
+    yield "search-full at 0.3, two Dask workers", job(2), "one worker", job(1)
 
 
 ALL = reading, writing, starting, serving, updating, training, evaluating, threading, distributing

@@ -6,6 +6,7 @@ On a CPU the clock runs from SciPy matrices to the lists, which for us is `fit` 
 On a GPU the graph is on the device before it starts, and the lists stay there. Each peer's
 settings are tried on a sample of users, and its best is timed. A run that would pass `--limit`
 seconds is timed on a random sample and scaled, and says so. Scores must agree to give a ratio.
+A synthetic log takes a scale, as in ratings-20m*0.3:W.
 """
 
 import argparse
@@ -32,10 +33,11 @@ JOBS = [
         for method in ("W", "W+aW2")
         for data in ("gowalla", "yelp2018", "ml-1m-split")
     ),
-    "ratings-20m:W",
+    "ratings-20m*0.3:W",
     "search-sample:tripartite",
     "search-full:tripartite",
 ]
+MOST_USERS = 1 << 18  # that any program is timed on, on a CPU
 # Setting up returns a stage; staging some users returns the run that is timed.
 Contender = Callable[[], Callable[[np.ndarray], Callable[[], Any]]]
 
@@ -72,20 +74,25 @@ def ranking(recommender: Recommender, users: torch.Tensor | None, k: int) -> Cal
     return lambda: torch.cat([lists.scores for lists in model.engine.top_k(*rows)])
 
 
-def ours(method: str, edges: dict, options: argparse.Namespace) -> tuple[float, np.ndarray]:
-    algorithm, k = METHODS[method]
+def ours(
+    method: str, edges: dict, users: np.ndarray, options: argparse.Namespace
+) -> tuple[float, np.ndarray]:
+    """The seconds for all users, scaled if `users` is a sample, and the scores of `users`."""
+    (algorithm, k), everyone = METHODS[method], edges["user_item"].shape[0]
     recommender = Recommender(algorithm, options.device, threads=options.threads)
 
     def run() -> Any:
-        return recommender.fit(Graph(**edges)).recommend(k=k)
+        return recommender.fit(Graph(**edges)).recommend(
+            users if len(users) < everyone else None, k
+        )
 
     if options.device != "cpu":
         run = ranking(recommender.fit(Graph(**edges)), None, k)
     seconds, lists = timed(run, 1)  # a warm-up, unless it was too long to repeat
     if seconds < options.limit:
-        seconds, lists = timed(run, options.repeats)
+        seconds, lists = timed(run, options.repeats * (3 if seconds < 1 else 1))
     if options.device == "cpu":
-        return seconds, score_matrix(lists, recommender.graph.users, k)
+        return seconds * everyone / len(users), score_matrix(lists, recommender.graph.users, k)
     return seconds, lists.cpu().numpy()
 
 
@@ -141,10 +148,14 @@ def estimate(contender: Contender, users: np.ndarray, on_gpu: bool) -> tuple[flo
 
 def compare(job: str, options: argparse.Namespace) -> Iterator[Result]:
     data, method = job.split(":")
-    edges, on_gpu = edge_sets(data, options.scale), options.device != "cpu"
-    our_seconds, reference = ours(method, edges, options)
-    yield Result(data, method, "graphrec-torch", "defaults", our_seconds)
-    users = np.random.default_rng(0).permutation(len(reference))
+    name, _, scale = data.partition("*")
+    edges, on_gpu = edge_sets(name, float(scale or 1)), options.device != "cpu"
+    everyone = edges["user_item"].shape[0]
+    users = np.random.default_rng(0).permutation(everyone)[: None if on_gpu else MOST_USERS]
+    our_seconds, reference = ours(method, edges, users, options)
+    yield Result(
+        data, method, "graphrec-torch", "defaults", our_seconds, len(users) % everyone or None
+    )
     for name, settings in contenders(method, edges, options).items():
         guesses = {}
         for setting, contender in settings.items():
@@ -154,7 +165,7 @@ def compare(job: str, options: argparse.Namespace) -> Iterator[Result]:
                 print(f"{name}, {setting}, failed: {str(error).splitlines()[0]}")
         if not guesses:
             continue
-        setting = min(guesses, key=lambda key: guesses[key][0] + guesses[key][1] * len(users))
+        setting = min(guesses, key=lambda key: guesses[key][0] + guesses[key][1] * everyone)
         (fixed, each), contender = guesses[setting], settings[setting]
         count = len(users)
         if each * count > options.limit:
@@ -162,11 +173,11 @@ def compare(job: str, options: argparse.Namespace) -> Iterator[Result]:
         asked = np.sort(users[:count])
         run = contender()(asked) if on_gpu else lambda c=contender, a=asked: c()(a)()
         seconds, scores = timed(run, options.repeats if fixed < options.limit / 2 else 1)
-        seconds += max(seconds - fixed, 0) * (len(users) / count - 1)
+        seconds += max(seconds - fixed, 0) * (everyone / count - 1)
         scores = scores.cpu().numpy() if isinstance(scores, torch.Tensor) else scores
         error = disagreement(scores, reference[asked]) if scores.ndim == 2 else None
         ratio = seconds / our_seconds if error is None or error <= AGREEMENT else None
-        yield Result(data, method, name, setting, seconds, count % len(users) or None, error, ratio)
+        yield Result(data, method, name, setting, seconds, count % everyone or None, error, ratio)
 
 
 def main() -> None:
@@ -177,8 +188,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--limit", type=float, default=20)
-    parser.add_argument("--scale", type=float, default=1.0, help="of the synthetic logs")
+    parser.add_argument("--limit", type=float, default=8)
     parser.add_argument("--output", type=Path)
     options = parser.parse_args()
     if options.device == "cuda" and not torch.cuda.is_available():

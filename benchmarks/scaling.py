@@ -41,7 +41,7 @@ LOGS = {
 }
 
 
-def edges_walked(graph: Graph, method: str, sample: int = 1000) -> float:
+def edges_walked(graph: Graph, method: str, sample: int = 400) -> float:
     edges = {name: sp.csr_matrix(graph.to_scipy(name)) for name in graph.edge_sets}
     walk, walked = walk_of(METHODS[method][0], edges), 0
 

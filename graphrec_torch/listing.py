@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +20,7 @@ from graphrec_torch.data.parts import write_parts
 from graphrec_torch.data.writing import write_table
 from graphrec_torch.engine import Engine, Lists, Plan
 from graphrec_torch.engine.program import OUT_OF_RANGE
+from graphrec_torch.engine.runner import WATCHER
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.rows import Rows
 
@@ -111,7 +113,10 @@ class Listing:
             yield 0, self._table(Lists(0, nothing.int(), nothing), nothing.bool())
             return
         self._report()
-        for lists in self.engine.top_k(self.profiles, self.k, self.excluded, self.allowed, spans):
+        blocks = self.engine.top_k(self.profiles, self.k, self.excluded, self.allowed, spans)
+        watched = copy_context()
+        watched.run(WATCHER.set, self._report if self.progress else None)
+        while lists := watched.run(next, blocks, None):
             if bool(lists.scores[:, 0].isinf().any()):
                 raise InputError(OUT_OF_RANGE)
             padding = lists.items < 0
@@ -128,9 +133,9 @@ class Listing:
             self._report()
             yield lists.first, table
 
-    def _report(self) -> None:
+    def _report(self, under_way: int = 0) -> None:
         if self.progress:
-            self.progress(self.tally.resumed + self.tally.lists, len(self))
+            self.progress(self.tally.resumed + self.tally.lists + under_way, len(self))
 
     def _fill(self, filler: Engine, lists: Lists) -> None:
         """Pad short lists, in place, with the filler's best items that they lack."""

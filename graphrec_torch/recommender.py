@@ -1,6 +1,7 @@
 """The public face of the package: ids in, DataFrames out."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -27,7 +28,9 @@ from graphrec_torch.model import Model
 class Chooser(Protocol):
     """Picks an algorithm for the data, as `Auto` does. Its result has an `algorithm`."""
 
-    def resolve(self, data: pd.DataFrame | Graph, recommender: "Recommender") -> Any: ...
+    def resolve(
+        self, data: pd.DataFrame | Graph, recommender: "Recommender", progress: Any = None
+    ) -> Any: ...
 
 
 class Recommender:
@@ -87,11 +90,16 @@ class Recommender:
             )
         return data.to(self.device)
 
-    def fit(self, data: Any) -> Self:
-        """Start anew from a log, a `Graph`, or a users × items matrix in any form that it takes."""
+    def fit(self, data: Any, progress: Callable[[int, int], object] | None = None) -> Self:
+        """Start anew from a log, a `Graph`, or a users × items matrix in any form that it takes.
+
+        A search, as by `Auto`, calls `progress` with its trials done and their total.
+        """
         algorithm, choice, graph = self._asked, None, self.graph_of(data)
         if not isinstance(algorithm, Algorithm):
-            choice = algorithm.resolve(data if isinstance(data, pd.DataFrame) else graph, self)
+            choice = algorithm.resolve(
+                data if isinstance(data, pd.DataFrame) else graph, self, progress
+            )
             algorithm = choice.algorithm
         self._model, self.choice = Model(algorithm, Hops(graph, settings=self.settings)), choice
         return self

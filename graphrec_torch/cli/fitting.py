@@ -1,5 +1,6 @@
 """A recommender that is ready to use: fitted on the configured data, or loaded from `model`."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import load_data, load_titles
 from graphrec_torch.cli.summary import Stopwatch
+from graphrec_torch.cli.terminal import progress
 from graphrec_torch.recommender import Recommender
 
 
@@ -55,7 +57,8 @@ def fit(config: Config, keep_queries: bool = False) -> Fitted:
         data = dataset.log if chooses else recommender.graph_of(dataset.log)
         del dataset
         pa.default_memory_pool().release_unused()
-        recommender.fit(data)
+        with progress("Choosing") if chooses else nullcontext() as report:
+            recommender.fit(data, report)
     summary.show_graph(recommender.graph)
     summary.show_recommender(recommender)
     return Fitted(recommender, watch, titles)

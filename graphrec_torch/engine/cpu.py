@@ -16,7 +16,7 @@ from graphrec_torch.engine.numbering import (
     number_layers,
 )
 from graphrec_torch.engine.program import INPUT, Program
-from graphrec_torch.engine.runner import Footprint
+from graphrec_torch.engine.runner import WATCHER, Footprint
 from graphrec_torch.engine.seating import Seating
 from graphrec_torch.kernels import cpu_walk
 from graphrec_torch.kernels.compiling import in_threads
@@ -27,6 +27,8 @@ from graphrec_torch.kernels.lanes import LANES
 from graphrec_torch.kernels.layout import SLOT_EDGES, padded
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Sparse
+
+BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's are
 
 
 class CpuRunner:
@@ -48,7 +50,7 @@ class CpuRunner:
         steps = self.program.steps
         dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
         code = 16 * self.edges + 4 * dense + sum(12 * (s.height + s.width) for s in steps)
-        return Footprint(2 * code, Workspace.size(*self.space), 0, 1 << 18)
+        return Footprint(2 * code, Workspace.size(*self.space), 0, BLOCK_SIZE)
 
     @cached_property
     def orders(self) -> dict[int, Order]:
@@ -81,7 +83,7 @@ class CpuRunner:
             heaps = np.zeros((LANES, k), np.int64)
             cpu_walk.rank_users(code, space, rows, users, scale, banned, heaps, *lists)
 
-        self._spread(rank, profiles, threads)
+        self._spread(rank, profiles, threads, WATCHER.get())
         return torch.from_numpy(lists[0]), torch.from_numpy(lists[1])
 
     def scores(self, profiles: Rows, threads: int) -> Tensor:
@@ -117,9 +119,15 @@ class CpuRunner:
         self._spread(score, profiles, threads)
 
     def _spread(
-        self, run: Callable[[Workspace, np.ndarray], None], profiles: Rows, threads: int
+        self,
+        run: Callable[[Workspace, np.ndarray], None],
+        profiles: Rows,
+        threads: int,
+        watcher: Callable[[int], object] | None = None,
     ) -> None:
         """Run the users in many small tasks, so that threads end together and Ctrl-C is heard."""
+
+        done: list[int] = []
 
         def in_workspace(users: np.ndarray) -> None:
             try:
@@ -128,6 +136,9 @@ class CpuRunner:
                 space = Workspace.allocate(*self.space)
             run(space, users)
             self.idle.append(space)
+            if watcher:
+                done.append(len(users))
+                watcher(sum(done))
 
         users = np.arange(len(profiles))
         if len(users) > LANES:

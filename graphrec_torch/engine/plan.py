@@ -16,7 +16,7 @@ from graphrec_torch.kernels.rows import Rows
 LISTED_BYTES = 96  # one listed item: its heap entry, its place in the block and its table row
 SMALL_JOB = 4096  # users; a forecast would cost about as much as it could save
 TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
-BLOCK_COST = 1e10  # lines; several seconds on a CPU, so that progress shows
+BLOCK_COST = 1e11  # lines; under a minute on a CPU, so that results keep coming
 MATRIX_COST = 1.5  # a line of the dense matrix against one of a panel, which is more often cached
 
 

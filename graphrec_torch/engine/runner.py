@@ -1,10 +1,15 @@
 """What the engine asks of each way to run a block."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
 from graphrec_torch.kernels.rows import Rows
+
+# Told how many users of the block are done, by a runner whose blocks can take long.
+WATCHER: ContextVar[Callable[[int], object] | None] = ContextVar("watcher", default=None)
 
 
 class Footprint(NamedTuple):

@@ -27,6 +27,7 @@ from graphrec_torch.kernels.lanes import (
 
 Array = np.ndarray
 SPARE = 4  # lines at the end of a panel that nothing reads, and indices after the last edge
+LEAD = 32  # how many edges ahead targets are marked
 AHEAD = 8  # how many frontier nodes ahead memory is requested
 DENSE_COLUMNS = 8  # sums in flight in a dense product: enough to keep two FMA units busy
 
@@ -91,15 +92,23 @@ def push(
 ) -> None:
     """Add each frontier node's lanes to its targets."""
     last, spare = len(frontier) - 1, len(panel) // LANES - SPARE
+    marked_to, lead = 0, np.int64(0)
     for place in range(len(frontier)):
-        coming = at(starts, at(frontier, min(place + AHEAD, last)))
+        prefetch(starts, at(frontier, min(place + 4 * AHEAD, last)))
+        coming = at(starts, at(frontier, min(place + 2 * AHEAD, last)))
         prefetch(targets, coming)
         prefetch(targets, coming + 16)
         node, value = at(frontier, place), load(packed, place)
         edge, stop = np.int64(at(starts, node)), np.int64(at(starts, node + 1))
-        if marking:
-            for each in range(edge, stop):
+        # Marking runs ahead of adding, and asks for the lines: in a sparse hop they are cold.
+        while marking and marked_to <= last and lead < LEAD + stop - edge:
+            ahead = at(frontier, marked_to)
+            for each in range(at(starts, ahead), at(starts, ahead + 1)):
                 marks[np.uint32(at(targets, each))] = 1
+                prefetch(panel, np.int64(at(targets, each)) * LANES)
+                lead += 1
+            marked_to += 1
+        lead -= stop - edge
         if len(weights):
             for each in range(edge, stop):
                 target, weight = at(targets, each), splat(at(weights, each))
@@ -131,7 +140,7 @@ def pull(lines: Array, starts: Array, sources: Array, weights: Array, panel: Arr
     """Add to every target the lanes of its sources."""
     count, target = len(starts) - 1, 0
     while target < count:
-        done, together = 0, 4 if target + 4 <= count and not len(weights) else 1
+        done, together = np.int64(0), 4 if target + 4 <= count and not len(weights) else 1
         if together == 4:  # neighbours have like lengths, and four sums hide an addition's delay
             a, b = np.int64(at(starts, target)), np.int64(at(starts, target + 1))
             c, d = np.int64(at(starts, target + 2)), np.int64(at(starts, target + 3))

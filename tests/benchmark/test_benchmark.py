@@ -77,7 +77,7 @@ def test_the_gpu_comparison_runs_from_end_to_end(script, monkeypatch):
     peers, graph = script("peers"), random_graph(0, 70, 40)
     edges = {"user_item": sp.csr_matrix(graph.to_scipy())}
     monkeypatch.setattr(peers, "edge_sets", lambda *_: edges)
-    options = argparse.Namespace(device="cuda", threads=1, repeats=1, limit=60, scale=1)
+    options = argparse.Namespace(device="cuda", threads=1, repeats=1, limit=60)
     results = list(peers.compare("tiny:W", options))
     assert len(results) == 7
     assert all(result.ratio for result in results)

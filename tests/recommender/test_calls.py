@@ -138,3 +138,15 @@ def test_counts_added_to_a_matrix_add_up():
 def test_coview_lists_nothing_where_no_two_items_share_a_user(relatedness):
     log = pd.DataFrame({"user_id": range(780), "item_id": np.repeat(range(40), range(40))})
     assert Recommender(CoView(relatedness)).fit(log).recommend(exclude_seen=False).empty
+
+
+def test_progress_moves_within_a_block():
+    listing = (
+        Recommender(device="cpu", side="user", threads=1).fit(torch.eye(2000)).recommendations()
+    )
+    reports = []
+    listing.progress = lambda done, total: reports.append((done, total))
+    listing.to_frame()
+    assert listing.plan().block_size == 2000
+    assert reports == sorted(reports)
+    assert {(0, 2000), (2000, 2000)} < set(reports)
