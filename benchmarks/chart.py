@@ -15,7 +15,7 @@ if __name__ == "__main__":
     report = json.loads(Path(source).read_text())
     jobs = list(
         pd.DataFrame(report["results"])
-        .dropna(subset="ratio")
+        .dropna(subset=["ratio", "disagreement"])
         .groupby(["method", "data"], sort=False)
     )
     rows = -(-len(jobs) // 3)

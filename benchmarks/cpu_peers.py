@@ -95,7 +95,8 @@ def implicit_scorer(walk: Walk, k: int, threads: int) -> Rank:
             best[user, : len(scores)] = scores.clip(0)
         return best
 
-    return _in_blocks(rank, 128, threads)
+    # Making a scorer copies the operator, so each thread makes just one.
+    return lambda users: _in_blocks(rank, -(-len(users) // threads), threads)(users)
 
 
 def scipy_sparse(walk: Walk, k: int, threads: int, size: int) -> Rank:

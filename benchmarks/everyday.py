@@ -169,16 +169,25 @@ def threading() -> Iterator[Line]:
         yield f"{name}, two threads", job(2), "one thread", one
 
 
-def distributing() -> Iterator[Line]:
+def _on_workers(name: str, *settings: str) -> Line:
     def job(workers: int) -> float:
-        settings = "algo=tripartite", "k=10", "device=cpu", f"output={FOLDER / 'lists.parquet'}"
-        cluster = "cluster=local", f"cluster.workers={workers}", f"threads={workers}"
-        return run_command(f"data.path={search_csv(0.3)}", *settings, *cluster)[0]
+        cluster = "cluster=local", f"cluster.workers={workers}", f"threads={workers}", "device=cpu"
+        return run_command(*settings, *cluster, f"output={FOLDER / 'lists.parquet'}")[0]
 
-    yield "search-full at 0.3, two Dask workers", job(2), "one worker", job(1)
+    return f"{name}, two Dask workers", job(2), "one worker", job(1)
 
 
-ALL = reading, writing, starting, serving, updating, training, evaluating, threading, distributing
+def distributing_dense() -> Iterator[Line]:
+    settings = "data=yelp2018", "algo=adsorption", "algo.rounds=22"
+    yield _on_workers("22 rounds of adsorption on yelp2018", *settings)
+
+
+def distributing_sparse() -> Iterator[Line]:
+    yield _on_workers("search-full at 0.3", f"data.path={search_csv(0.3)}", "algo=tripartite")
+
+
+ALL = [reading, writing, starting, serving, updating, training, evaluating, threading]
+ALL += [distributing_dense, distributing_sparse]
 
 if __name__ == "__main__":
     known = {measure.__name__: measure for measure in ALL}

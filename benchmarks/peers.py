@@ -171,9 +171,12 @@ def compare(job: str, options: argparse.Namespace) -> Iterator[Result]:
         if each * count > options.limit:
             count = min(max(int(options.limit / each / options.repeats), 256), count)
         asked = np.sort(users[:count])
-        run = contender()(asked) if on_gpu else lambda c=contender, a=asked: c()(a)()
-        seconds, scores = timed(run, options.repeats if fixed < options.limit / 2 else 1)
-        seconds += max(seconds - fixed, 0) * (everyone / count - 1)
+        setup, stage = timed(contender, 1 if on_gpu or fixed > options.limit else options.repeats)
+        seconds, scores = timed(stage(asked), options.repeats)
+        if count < everyone:
+            start, _ = timed(stage(asked[:2]), options.repeats)
+            seconds += max(seconds - start, 0) * (everyone / count - 1)
+        seconds += setup * (not on_gpu)
         scores = scores.cpu().numpy() if isinstance(scores, torch.Tensor) else scores
         error = disagreement(scores, reference[asked]) if scores.ndim == 2 else None
         ratio = seconds / our_seconds if error is None or error <= AGREEMENT else None
