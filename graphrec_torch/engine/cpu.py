@@ -10,14 +10,12 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import (
     Order,
-    edge_count,
     identity,
     lay_out_all,
-    number_layers,
 )
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.runner import WATCHER, Footprint
-from graphrec_torch.engine.seating import Seating
+from graphrec_torch.engine.tuned import TunedRunner
 from graphrec_torch.kernels import cpu_walk
 from graphrec_torch.kernels.compiling import in_threads
 from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS, SPARE
@@ -31,34 +29,22 @@ from graphrec_torch.operators import Sparse
 BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's are
 
 
-class CpuRunner:
+class CpuRunner(TunedRunner):
     name, lanes, push_cost = "Numba", LANES, cpu_walk.PUSH_COST
 
     def __init__(self, program: Program, items: Order, threads: int):
-        self.program, self.items, self.threads = program, items, threads
-        self.edges = edge_count(program)
+        super().__init__(program, items, threads)
         self.space = (
             program.most_alive(),
             padded(max(program.widths())) + padded(self.edges // SLOT_EDGES) + SPARE,
         )
         self.idle: list[Workspace] = []
 
-    def __reduce__(self) -> tuple[type, tuple[Program, Order, int]]:
-        return CpuRunner, (self.program, self.items, self.threads)  # a copy has its own workspaces
-
     def footprint(self) -> Footprint:
         steps = self.program.steps
         dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
         code = 16 * self.edges + 4 * dense + sum(12 * (s.height + s.width) for s in steps)
         return Footprint(2 * code, Workspace.size(*self.space), 0, BLOCK_SIZE)
-
-    @cached_property
-    def orders(self) -> dict[int, Order]:
-        return number_layers(self.program, self.items)
-
-    @cached_property
-    def seating(self) -> Seating:
-        return Seating(self.program, self.orders[self.program.inputs])
 
     @cached_property
     def code(self) -> Code:

@@ -10,16 +10,14 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import (
     Order,
-    edge_count,
     identity,
     lay_out_all,
-    number_layers,
 )
 from graphrec_torch.engine.plain import MatrixRanker
 from graphrec_torch.engine.program import INPUT, Program, Step
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, best_of
 from graphrec_torch.engine.runner import Footprint
-from graphrec_torch.engine.seating import Seating
+from graphrec_torch.engine.tuned import TunedRunner
 from graphrec_torch.kernels.layout import SLOT_EDGES, Layout, padded
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.kernels.triton_hops import LANES, pull_panels, push_panels
@@ -52,30 +50,22 @@ class _Panels:
         return self.marks.view(-1).nonzero()[:, 0]
 
 
-class CudaRunner:
+class CudaRunner(TunedRunner):
     name, lanes, push_cost = "Triton", LANES, PUSH_COST
 
     def __init__(self, program: Program, items: Order, threads: int):
-        self.program, self.items, self.threads, self.device = program, items, threads, items.device
+        super().__init__(program, items, threads)
+        self.device = items.device
         self.clean: list[Tensor] = []  # zeroed buffers: wide panels cost too much to clear whole
 
     def footprint(self) -> Footprint:
-        edges = edge_count(self.program)
-        nodes = padded(max(self.program.widths())) + edges // SLOT_EDGES + 1
+        nodes = padded(max(self.program.widths())) + self.edges // SLOT_EDGES + 1
         dense = sum(s.height * s.width for s in self.program.steps if isinstance(s.matrix, Tensor))
         per_user = 4 * nodes * (self.program.most_alive() + 2)
         block_size = min(max((1 << 28) // nodes // LANES * LANES, 1024), 1 << 16)
         return Footprint(
-            16 * edges + 8 * dense + LANES * per_user, 0, per_user, block_size, CANDIDATE_BYTES
+            16 * self.edges + 8 * dense + LANES * per_user, 0, per_user, block_size, CANDIDATE_BYTES
         )
-
-    @cached_property
-    def orders(self) -> dict[int, Order]:
-        return number_layers(self.program, self.items)
-
-    @cached_property
-    def seating(self) -> Seating:
-        return Seating(self.program, self.orders[self.program.inputs])
 
     @cached_property
     def steps(self) -> list[tuple[Step, Tensor, _Hop | Tensor | None]]:
