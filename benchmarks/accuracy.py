@@ -43,7 +43,7 @@ def column(name: str, methods: list[str], device: str) -> dict[str, str]:
 
 def cell(algorithm: Auto | str, holdout: Holdout, metric: str, device: str) -> str:
     model = Recommender(algorithm, device)
-    seconds, _ = timed(lambda: model.fit(holdout.train).recommend(k=K), repeats=1)
+    seconds, _ = timed(lambda: model.fit(holdout.train).recommend(k=K), 1, model.device)
     if model.choice:
         print(model.choice, file=sys.stderr)
     value = holdout.measure(model.algorithm, metric)[metric]

@@ -36,6 +36,6 @@ if __name__ == "__main__":
         axes.margins(x=0.3)
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    hardware = report["machine"]["gpu" if report["device"] == "cuda" else "cpu"]
+    hardware = report["machine"]["cpu"]
     figure.suptitle(f"Exact lists for every user: {hardware}, {report['threads']} CPU threads")
     figure.savefig(picture, dpi=110)

@@ -1,8 +1,10 @@
-"""The CPU peers. Each prepares a walk, and returns a function from users to their top k scores."""
+"""The CPU peers. Each prepares a walk, and returns a function from users to their top k."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,33 +13,41 @@ from implicit.nearest_neighbours import NearestNeighboursScorer
 from problems import Walk
 from sparse_dot_topn import sp_matmul, sp_matmul_topn
 
-Rank = Callable[[np.ndarray], np.ndarray]
+from graphrec_torch.benchmark.agreement import TopK
+
+Rank = Callable[[np.ndarray], TopK]
 BARRED = np.float32(-1e6)
 DENSE_LIMIT = 1 << 30  # entries of a dense operator
 
 
+def _blocks(run: Callable[[np.ndarray], Any], rows: np.ndarray, size: int, threads: int) -> list:
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(run, np.split(rows, range(size, len(rows), size))))
+
+
 def _in_blocks(rank: Rank, size: int, threads: int) -> Rank:
-    def run(users: np.ndarray) -> np.ndarray:
-        with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(
-                list(pool.map(rank, np.split(users, range(size, len(users), size))))
-            )
-
-    return run
+    return lambda users: TopK(
+        *map(np.concatenate, zip(*_blocks(rank, users, size, threads), strict=True))
+    )
 
 
-def _best_dense(scores: np.ndarray, seen: sp.csr_matrix, k: int) -> np.ndarray:
+def _sorted(lists: TopK) -> TopK:
+    order = np.argsort(-lists.scores)
+    return TopK(*(np.take_along_axis(part, order, 1) for part in lists))
+
+
+def _best_dense(scores: np.ndarray, seen: sp.csr_matrix, k: int) -> TopK:
     scores = np.ascontiguousarray(scores)
     scores[seen.nonzero()] = 0
     best = np.argpartition(scores, -k)[:, -k:]
-    return -np.sort(-np.take_along_axis(scores, best, 1).clip(0))
+    return _sorted(TopK(best, np.take_along_axis(scores, best, 1).clip(0)))
 
 
-def _best_sparse(scores: sp.csr_matrix, k: int) -> np.ndarray:
+def _best_sparse(scores: sp.csr_matrix, k: int) -> TopK:
     """Rows that hold at most k entries, as sorted dense rows."""
-    best = np.zeros((scores.shape[0], k), np.float32)
-    best[np.arange(k) < np.diff(scores.indptr)[:, None]] = scores.data.clip(0)
-    return -np.sort(-best)
+    best, used = TopK.empty(scores.shape[0], k), np.arange(k) < np.diff(scores.indptr)[:, None]
+    best.items[used], best.scores[used] = scores.indices, scores.data.clip(0)
+    return _sorted(best)
 
 
 def _operator(walk: Walk, threads: int) -> sp.csr_matrix:
@@ -57,7 +67,7 @@ def topn_from_users(walk: Walk, k: int, threads: int) -> Rank:
     barring = BARRED * sp.identity(walk.seen.shape[1], np.float32, "csr")
     last = sp.vstack([walk.matrices[-1], barring], "csr")
 
-    def rank(users: np.ndarray) -> np.ndarray:
+    def rank(users: np.ndarray) -> TopK:
         front = sp.hstack(
             [walk.front(walk.profiles[users], walk.sparse_hop), walk.seen[users]], "csr"
         )
@@ -69,7 +79,7 @@ def topn_from_users(walk: Walk, k: int, threads: int) -> Rank:
 def similaripy_product(walk: Walk, k: int, threads: int) -> Rank:
     operator = _operator(walk, threads)
 
-    def rank(users: np.ndarray) -> np.ndarray:
+    def rank(users: np.ndarray) -> TopK:
         best = similaripy.dot_product(
             walk.profiles[users], operator, k=k, filter_cols=walk.seen[users],
             num_threads=threads, verbose=False, format_output="csr",
@@ -82,17 +92,17 @@ def similaripy_product(walk: Walk, k: int, threads: int) -> Rank:
 def implicit_scorer(walk: Walk, k: int, threads: int) -> Rank:
     operator = _operator(walk, threads).astype(np.float64)
 
-    def rank(users: np.ndarray) -> np.ndarray:
+    def rank(users: np.ndarray) -> TopK:
         scorer, rows = NearestNeighboursScorer(operator), walk.profiles[users].astype(np.float64)
-        best = np.zeros((len(users), k), np.float32)
-        for user, (first, stop) in enumerate(zip(rows.indptr, rows.indptr[1:], strict=False)):
+        best = TopK.empty(len(users), k)
+        for user, (first, stop) in enumerate(pairwise(rows.indptr)):
             row = (
                 np.array([0, stop - first], np.int32),
                 rows.indices[first:stop],
                 rows.data[first:stop],
             )
-            _, scores = scorer.recommend(*row, K=k, remove_own_likes=True)
-            best[user, : len(scores)] = scores.clip(0)
+            items, scores = scorer.recommend(*row, K=k, remove_own_likes=True)
+            best.items[user, : len(items)], best.scores[user, : len(items)] = items, scores.clip(0)
         return best
 
     # Making a scorer copies the operator, so each thread makes just one.
@@ -100,22 +110,24 @@ def implicit_scorer(walk: Walk, k: int, threads: int) -> Rank:
 
 
 def scipy_sparse(walk: Walk, k: int, threads: int, size: int) -> Rank:
-    def rank(users: np.ndarray) -> np.ndarray:
+    def rank(users: np.ndarray) -> TopK:
         scores = walk.scores(walk.profiles[users], walk.sparse_hop)
         rows = scores - scores.multiply(walk.seen[users])
-        best = np.zeros((len(users), k), np.float32)
-        for user, row in enumerate(np.split(rows.data, rows.indptr[1:-1])):
-            top = -np.sort(-(np.partition(row, -k)[-k:] if len(row) > k else row))
-            best[user, : len(top)] = top.clip(0)
-        return best
+        best = TopK.empty(len(users), k)
+        for user, (first, stop) in enumerate(pairwise(rows.indptr)):
+            row = rows.data[first:stop]
+            top = np.argpartition(row, -k)[-k:] if len(row) > k else np.arange(len(row))
+            best.items[user, : len(top)] = rows.indices[first:stop][top]
+            best.scores[user, : len(top)] = row[top].clip(0)
+        return _sorted(best)
 
     return _in_blocks(rank, size, threads)
 
 
-def scipy_products_alone(walk: Walk, threads: int, size: int) -> Rank:
+def scipy_products_alone(walk: Walk, k: int, threads: int, size: int) -> Callable[..., list]:
     """Sparse products without any ranking: a lower bound on SciPy's time."""
-    return _in_blocks(
-        lambda users: walk.scores(walk.profiles[users], walk.sparse_hop).getnnz(1), size, threads
+    return lambda users: _blocks(
+        lambda part: walk.scores(walk.profiles[part], walk.sparse_hop).nnz, users, size, threads
     )
 
 
@@ -134,10 +146,11 @@ def scipy_blocks(walk: Walk, k: int, threads: int, size: int) -> Rank:
 def scipy_dense_operator(walk: Walk, k: int, threads: int, blas: bool) -> Rank:
     inputs, scores = walk.profiles.shape[1], _dense_scores(walk)
     identity = sp.identity(inputs, np.float32, "csr")
-    operator = _in_blocks(lambda nodes: scores(identity[nodes]), 64, threads)(np.arange(inputs))
-    operator = np.ascontiguousarray(operator)
+    strips = _blocks(lambda nodes: scores(identity[nodes]), np.arange(inputs), 64, threads)
+    operator = np.ascontiguousarray(np.concatenate(strips))
+    del strips
 
-    def rank(users: np.ndarray) -> np.ndarray:
+    def rank(users: np.ndarray) -> TopK:
         rows = walk.profiles[users]
         return _best_dense((rows.toarray() if blas else rows) @ operator, walk.seen[users], k)
 

@@ -7,10 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from problems import Walk
+from timing import Stage
 from torch import Tensor
 
-# Takes the users, moves their rows to the device, and returns the function that is timed.
-Stage = Callable[[np.ndarray], Callable[[], Tensor]]
 DENSE_LIMIT = 1 << 31  # entries of a dense matrix
 
 
@@ -30,7 +29,7 @@ def _staged(
     size: int,
     begin: Callable[[], Callable[[Tensor], Tensor]],
 ) -> Stage:
-    def stage(users: np.ndarray) -> Callable[[], Tensor]:
+    def stage(users: np.ndarray) -> Callable[[], list[tuple[Tensor, Tensor]]]:
         blocks = [
             (
                 _moved(walk.profiles[part], device, "csr"),
@@ -39,13 +38,14 @@ def _staged(
             for part in np.split(users, range(size, len(users), size))
         ]
 
-        def run() -> Tensor:
+        def run() -> list[tuple[Tensor, Tensor]]:
             scores_of, best = begin(), []
             for profiles, (owner, item) in blocks:
                 scores = scores_of(profiles).contiguous()
                 scores[owner, item] = 0
-                best.append(scores.topk(k).values)
-            return torch.cat(best).relu()
+                values, items = scores.topk(min(k, scores.shape[1]))
+                best.append((items, values.relu()))
+            return best
 
         return run
 

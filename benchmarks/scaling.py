@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 from commands import run_command
-from problems import METHODS, walk_of
+from problems import METHODS, edge_sets, walk_of
 
 from graphrec_torch import Graph, load_dataset
 from graphrec_torch.benchmark.measuring import machine
@@ -42,8 +42,7 @@ LOGS = {
 
 
 def edges_walked(graph: Graph, method: str, sample: int = 400) -> float:
-    edges = {name: sp.csr_matrix(graph.to_scipy(name)) for name in graph.edge_sets}
-    walk, walked = walk_of(METHODS[method][0], edges), 0
+    walk, walked = walk_of(METHODS[method][0], edge_sets(graph)), 0
 
     def counting(x: sp.csr_matrix, n: int) -> sp.csr_matrix:
         nonlocal walked

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ import torch
 
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.benchmark import measuring
-from graphrec_torch.benchmark.measuring import timed
+from graphrec_torch.benchmark.agreement import AGREEMENT, TopK, disagreement
 from graphrec_torch.data.writing import write_table
-from graphrec_torch.errors import check_whole
+from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.recommender import Recommender
 
 STAGES = ("read", "build", "propagate", "rank", "write")
@@ -79,20 +80,20 @@ def benchmark(
         for backend in backends
     )
     read()
-    reading, log = timed(read, repeats)
+    reading, log = measuring.timed(read, repeats)
     sample = sample or max(int(PLAIN_WORK / len(log)), 256)
     spawn = multiprocessing.get_context("spawn")
     for algorithm in algorithms:
-        first: tuple[Row, np.ndarray] | None = None
+        first: tuple[Row, TopK] | None = None
         for device, backend in paths:
             recommender = Recommender(algorithm, device, backend=backend, **options)
             with ProcessPoolExecutor(1, spawn) as process:
-                row, scores = process.submit(
-                    _run, recommender, log, k, repeats, sample, seed
+                row, lists, longer = process.submit(
+                    _run, recommender, log, k, repeats, sample, seed, first is None
                 ).result()
-            first = first or (row, scores)
-            difference = measuring.disagreement(scores, first[1])
-            agrees = difference <= measuring.AGREEMENT
+            first = first or (row, longer)
+            difference = disagreement(lists, first[1])
+            agrees = difference <= AGREEMENT
             yield replace(
                 row,
                 seconds={"read": reading} | row.seconds,
@@ -102,29 +103,44 @@ def benchmark(
 
 
 def _run(
-    recommender: Recommender, log: pd.DataFrame, k: int, repeats: int, sample: int, seed: int
-) -> tuple[Row, np.ndarray]:
+    recommender: Recommender,
+    log: pd.DataFrame,
+    k: int,
+    repeats: int,
+    sample: int,
+    seed: int,
+    is_reference: bool,
+) -> tuple[Row, TopK, TopK]:
+    """The row, its lists, and those lists again: one item longer, if the row is the reference."""
+    device = recommender.device
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            f"The benchmark runs each row in a new process, and that one cannot use {device}. "
+            "Check CUDA_VISIBLE_DEVICES, or use device=cpu."
+        )
+    timed = partial(measuring.timed, repeats=repeats, device=device)
+
     def build() -> None:
         recommender.fit(log).recommend(recommender.graph.users[:1], k)  # lays the graph out
 
-    with measuring.peak_memory(recommender.device) as peak, tempfile.TemporaryDirectory() as folder:
+    with measuring.peak_memory(device) as peak, tempfile.TemporaryDirectory() as folder:
         build()
-        seconds = {"build": timed(build, repeats)[0]}
+        seconds = {"build": timed(build)[0]}
         users = everyone = recommender.graph.users
         if sample < len(users):
             users = users[np.sort(np.random.default_rng(seed).choice(len(users), sample, False))]
         listing = recommender.recommendations(users, k)
         list(listing.tables())
-        both, tables = timed(lambda: list(listing.tables()), repeats)
+        both, tables = timed(lambda: list(listing.tables()))
         # The tuned paths rank as they go, so ranking is what remains after a run without it.
-        walking, _ = timed(lambda: listing.engine.propagate(listing.profiles), repeats)
+        walking, _ = timed(lambda: listing.engine.propagate(listing.profiles))
         seconds |= {"propagate": min(walking, both), "rank": max(both - walking, 0)}
         path = Path(folder) / "lists.parquet"
         write_table(path, tables)
-        seconds["write"], _ = timed(lambda: write_table(path, tables), repeats)
+        seconds["write"], _ = timed(lambda: write_table(path, tables))
         row = Row(
             str(recommender.algorithm),
-            f"{recommender.device.type}: {measuring.device_name(recommender.device)}",
+            f"{device}: {measuring.device_name(device)}",
             recommender.settings.backend,
             str(listing.plan()),
             len(users),
@@ -133,5 +149,8 @@ def _run(
             len(users) / both,
             peak(),
         )
-    length = min(k, len(recommender.graph.items))
-    return row, measuring.score_matrix(pa.concat_tables(tables).to_pandas(), users, length)
+    items = recommender.graph.items
+    lists = longer = TopK.from_table(pa.concat_tables(tables).to_pandas(), users, items, k)
+    if is_reference:
+        longer = TopK.from_table(recommender.recommend(users, k + 1), users, items, k + 1)
+    return row, lists, longer

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import torch
 
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.benchmark import Row, benchmark
@@ -62,9 +63,10 @@ def run(config: Config) -> None:
         if config.plan:
             say(row.plan)
         rows.append(row)
-    _show(rows, config.repeats)
+    hardware = machine(torch.device(_device(rows[-1])))
+    _show(rows, hardware, config.repeats)
     if config.output is not None:
-        _write(rows, config)
+        _write(rows, hardware, config)
 
 
 def _reader(config: Config, queries: bool | None) -> Callable[[], pd.DataFrame]:
@@ -81,8 +83,12 @@ def _reader(config: Config, queries: bool | None) -> Callable[[], pd.DataFrame]:
     return lambda: read_log(path, query=queries, timestamp=False)
 
 
-def _show(rows: list[Row], repeats: int) -> None:
-    found, first = machine(), rows[0]
+def _device(row: Row) -> str:
+    return row.device.partition(": ")[0]
+
+
+def _show(rows: list[Row], found: dict[str, object], repeats: int) -> None:
+    first = rows[0]
     summary.fact("Machine", f"{found['cpu']}, {found['cores']} cores; {found['gpu'] or 'no GPU'}")
     sampled = f", a random sample of {first.all_users:,}" if first.users < first.all_users else ""
     summary.fact("Timed", f"{first.users:,} users{sampled}; median seconds of {repeats}")
@@ -90,7 +96,7 @@ def _show(rows: list[Row], repeats: int) -> None:
         say()
         cells = [
             [
-                row.device.partition(":")[0],
+                _device(row),
                 row.backend,
                 *(row.seconds[stage] for stage in STAGES),
                 round(row.users_per_second),
@@ -103,8 +109,8 @@ def _show(rows: list[Row], repeats: int) -> None:
         show_table(["device", "backend", *STAGES, "users/s", "memory", "speed"], cells, algorithm)
 
 
-def _write(rows: list[Row], config: Config) -> None:
-    report = {"machine": machine(), "config": config.to_dict(), "rows": list(map(asdict, rows))}
+def _write(rows: list[Row], hardware: dict[str, object], config: Config) -> None:
+    report = {"machine": hardware, "config": config.to_dict(), "rows": list(map(asdict, rows))}
     with atomic(config.output) as temporary:
         temporary.write_text(json.dumps(report, indent=2) + "\n")
     summary.fact("Wrote", config.output)
