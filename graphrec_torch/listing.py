@@ -21,6 +21,7 @@ from graphrec_torch.data.writing import write_table
 from graphrec_torch.engine import Engine, Lists, Plan
 from graphrec_torch.engine.program import OUT_OF_RANGE
 from graphrec_torch.engine.runner import WATCHER
+from graphrec_torch.engine.transfer import on_host
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.rows import Rows
 
@@ -109,12 +110,12 @@ class Listing:
 
     def _blocks(self, spans: Sequence[range] | None) -> Iterator[tuple[int, pa.Table]]:
         if not len(self):
-            nothing = torch.empty(0, 1)
+            nothing = torch.empty(0, 1, device="cpu")
             yield 0, self._table(Lists(0, nothing.int(), nothing), nothing.bool())
             return
         self._report()
         blocks = self.engine.top_k(self.profiles, self.k, self.excluded, self.allowed, spans)
-        watched = copy_context()
+        blocks, watched = on_host(blocks, self.engine.operator.device), copy_context()
         watched.run(WATCHER.set, self._report if self.progress else None)
         while lists := watched.run(next, blocks, None):
             if bool(lists.scores[:, 0].isinf().any()):
@@ -139,24 +140,24 @@ class Listing:
 
     def _fill(self, filler: Engine, lists: Lists) -> None:
         """Pad short lists, in place, with the filler's best items that they lack."""
+        device = filler.operator.device
         short = lists.items[:, -1] < 0
         if self.fillable is not None:
-            short &= self.fillable[lists.first : lists.first + len(short)]
+            short &= self.fillable[lists.first : lists.first + len(short)].cpu()
         rows = short.nonzero()[:, 0]
-        items = lists.items[rows]
+        items = lists.items[rows].to(device)
         owners, ranks = (items >= 0).nonzero().T
         have = Rows.from_pairs(owners, items[owners, ranks], len(rows), self.excluded.width)
-        excluded = self.excluded.take(rows + lists.first) | have
-        for first, extra, _ in filler.top_k(
-            Rows.one_hot(rows * 0, 1), self.k, excluded, self.allowed
-        ):
+        excluded = self.excluded.take(rows.to(device) + lists.first) | have
+        constant = Rows.one_hot(items.new_zeros(len(rows)), 1)
+        for first, extra, _ in filler.top_k(constant, self.k, excluded, self.allowed):
             own = slice(first, first + len(extra))
-            behind = torch.arange(extra.shape[1], device=rows.device) - have.lengths()[own, None]
+            behind = torch.arange(extra.shape[1], device=device) - have.lengths()[own, None]
             padded = torch.where(behind < 0, items[own], extra.gather(1, behind.clamp(min=0)))
-            lists.items[rows[own]] = padded
+            lists.items[rows[own]] = padded.cpu()
 
     def _table(self, lists: Lists, padding: Tensor) -> pa.Table:
-        items, scores = lists.items.cpu().numpy(), lists.scores.cpu().numpy()
+        items, scores = lists.items.numpy(), lists.scores.numpy()
         used = items >= 0
         columns = {}
         if self.owners:
@@ -166,7 +167,7 @@ class Listing:
         columns["score"] = scores[used]
         columns["rank"] = np.broadcast_to(np.arange(1, used.shape[1] + 1), used.shape)[used]
         if self.filler:
-            columns["filled"] = padding.cpu().numpy()[used]
+            columns["filled"] = padding.numpy()[used]
         return pa.table(columns)
 
     def _fingerprint(self) -> dict[str, Any]:
@@ -181,7 +182,7 @@ class Listing:
         return dict(self.describe()) | {
             "k": int(self.k),
             "columns": [name for name, _ in filter(None, (self.owners, self.listed))],
-            "users": digest(torch.tensor(hashes.to_numpy().view(np.int64))),
+            "users": digest(torch.tensor(hashes.to_numpy().view(np.int64), device="cpu")),
             "profiles": digest(self.profiles.starts, self.profiles.columns, self.profiles.values),
             "exclusions": digest(self.excluded.starts, self.excluded.columns),
             "allowed": digest(self.allowed),

@@ -129,6 +129,6 @@ def history(graph: Graph, layer: str, given: Any) -> Rows:
             check_number(f"The weight of {key!r}", weight, 0, 1e30)
         weights = np.array(list(given.values()), np.float64)[positions >= 0]
         values = torch.from_numpy(np.bincount(repeats, weights).astype(np.float32))
-    starts = torch.tensor([0, len(columns)], dtype=torch.int32)
+    starts = torch.tensor([0, len(columns)], dtype=torch.int32, device="cpu")
     row = Rows(starts, torch.from_numpy(columns).int(), values, len(graph.ids(layer)))
     return row.to(graph.device)

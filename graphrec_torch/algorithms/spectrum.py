@@ -10,6 +10,7 @@ from torch import Tensor
 from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError
+from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.operators import Chebyshev, Identity, LowRank, Operator
 from graphrec_torch.operators.arithmetic import Columns
 
@@ -102,15 +103,16 @@ def _decompose(hops: Hops, rank: int) -> Spectrum:
 def _iterate(square: Operator, rank: int, width: int) -> tuple[Tensor, Tensor]:
     """Subspace iteration with Chebyshev filters (Zhou, Saad, Tiago and Chelikowsky 2006)."""
     seeded = torch.Generator().manual_seed(0)  # on the CPU, so that every device starts alike
-    vectors = torch.randn(square.shape[0], width, generator=seeded).to(square.anchor)
+    vectors = torch.randn(square.shape[0], width, generator=seeded, device="cpu").to(square.anchor)
     damping = square @ square
     for _ in range(ROUNDS):
         vectors = torch.linalg.qr(_applied(damping, vectors)).Q.contiguous()
         moved = _applied(square, vectors)
-        values, rotation = _falling_eigenpairs((vectors.T @ moved).double())
+        values, rotation = _falling_eigenpairs(matmul(vectors.T, moved).double())
         rotation = rotation.to(vectors.dtype)
-        vectors = vectors @ rotation
-        misses = moved @ rotation[:, :rank] - vectors[:, :rank] * values[:rank].to(vectors.dtype)
+        vectors = matmul(vectors, rotation)
+        misses = matmul(moved, rotation[:, :rank])
+        misses -= vectors[:, :rank] * values[:rank].to(vectors.dtype)
         if (residual := float(misses.square_().sum(0).max()) ** 0.5) <= RESIDUAL:
             return values, vectors
         del moved, misses

@@ -99,8 +99,9 @@ def entries(matrix: Any, name: str) -> Entries:
 def edge_set(indices: Tensor, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Wrap edges that are known to be sorted, distinct and in range."""
     return torch.sparse_coo_tensor(
-        indices.contiguous(), weights.contiguous(), shape, is_coalesced=True, check_invariants=False
-    )
+        indices.contiguous(), weights.contiguous(), shape, device=indices.device,
+        is_coalesced=True, check_invariants=False,
+    )  # fmt: skip
 
 
 def from_pairs(
@@ -124,7 +125,7 @@ def from_pairs(
     indices = _unpack(torch.from_numpy(keys[first]))
     check_limit(indices.shape[1], "edges")
     if weights is False:
-        return edge_set(indices, torch.ones(indices.shape[1]), shape), len(keys)
+        return edge_set(indices, torch.ones(indices.shape[1], device="cpu"), shape), len(keys)
     starts = np.flatnonzero(first)
     sums = np.diff(starts, append=len(keys))
     if weights is not True:

@@ -1,9 +1,10 @@
 """The engine: runs an operator over blocks of users, here or on a cluster."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import torch
@@ -46,17 +47,19 @@ class Job:
     def __len__(self) -> int:
         return len(self.profiles)
 
-    def span(self, first: int, stop: int) -> "Job":
-        return self._with(lambda rows: rows.span(first, stop))
+    def spans(self, bounds: Sequence[tuple[int, int]]) -> Iterator["Job"]:
+        """The jobs of the users from each first to each stop, as views."""
+        profiles, excluded = self.profiles.spans(bounds), self.excluded.spans(bounds)
+        targets = repeat(None) if self.targets is None else self.targets.spans(bounds)
+        for rows, barred, wanted in zip(profiles, excluded, targets, strict=False):
+            yield Job(rows, barred, self.k, self.allowed, wanted)
 
     def copy(self) -> "Job":
         """The job in its own memory. Serialising a span would send all that it is a view of."""
         everyone = torch.arange(len(self), device=self.profiles.starts.device)
-        return self._with(lambda rows: rows.take(everyone))
-
-    def _with(self, change: Callable[[Rows], Rows]) -> "Job":
-        targets = None if self.targets is None else change(self.targets)
-        return Job(change(self.profiles), change(self.excluded), self.k, self.allowed, targets)
+        targets = None if self.targets is None else self.targets.take(everyone)
+        profiles, excluded = self.profiles.take(everyone), self.excluded.take(everyone)
+        return Job(profiles, excluded, self.k, self.allowed, targets)
 
 
 class Engine:
@@ -159,7 +162,7 @@ class Engine:
             for span in ([range(len(job))] if spans is None else spans)
             for first in span[:: plan.block_size]
         ]
-        blocks = (job.span(*bound) for bound in bounds)
+        blocks = job.spans(bounds)
         results = cluster.map(self, plan, blocks) if cluster else self._run_here(plan, blocks)
         return zip((first for first, _ in bounds), results, strict=True)
 
@@ -177,7 +180,7 @@ class Engine:
             size = min(self._fitting or plan.block_size, len(block) - done)
             try:
                 with torch.no_grad(), torch.autocast(self.operator.device.type, enabled=False):
-                    pieces.append(self._run(plan, block.span(done, done + size)))
+                    pieces.append(self._run(plan, next(block.spans([(done, done + size)]))))
                 done += size
             except torch.OutOfMemoryError:
                 if size == 1:
@@ -194,7 +197,7 @@ class Engine:
 
     def _run(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
         if block.k is None:
-            scores = self.runner.scores(block.profiles, plan.threads)
+            scores = self.runner.scores(block.profiles, plan.schedule)
             if block.targets is None:
                 return (scores,)
             return (middle_places(scores, block.targets, block.excluded, plan.threads),)
@@ -205,6 +208,6 @@ class Engine:
         if self.program and self.program.inputs == 1:
             ranker = self._shared_list
         elif plan.side == "item":
-            ranker = self._item_side or self.runner.from_item_side(plan.block_size, plan.threads)
+            ranker = self._item_side or self.runner.from_item_side(plan.block_size, plan.schedule)
             self._item_side = ranker
-        return ranker.top_k(block.profiles, block.excluded, block.allowed, block.k, plan.threads)
+        return ranker.top_k(block.profiles, block.excluded, block.allowed, block.k, plan.schedule)

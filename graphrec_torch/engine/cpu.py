@@ -8,21 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import (
-    Order,
-    identity,
-    lay_out_all,
-)
+from graphrec_torch.engine.numbering import Order, distinct_matrices, edge_count, identity
 from graphrec_torch.engine.program import INPUT, Program
-from graphrec_torch.engine.runner import WATCHER, Footprint
+from graphrec_torch.engine.runner import WATCHER, Footprint, Schedule
 from graphrec_torch.engine.tuned import TunedRunner
 from graphrec_torch.kernels import cpu_walk
+from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.compiling import in_threads
 from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS, SPARE
 from graphrec_torch.kernels.cpu_matrix import rank_from_matrix
 from graphrec_torch.kernels.cpu_walk import Code, Workspace, aligned_zeros
 from graphrec_torch.kernels.lanes import LANES
-from graphrec_torch.kernels.layout import SLOT_EDGES, padded
+from graphrec_torch.kernels.layout import Layout, lay_out, padded
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Sparse
 
@@ -30,13 +27,13 @@ BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's 
 
 
 class CpuRunner(TunedRunner):
-    name, lanes, push_cost = "Numba", LANES, cpu_walk.PUSH_COST
+    name, lanes, push_cost, small_job = "Numba", LANES, cpu_walk.PUSH_COST, 4096
 
     def __init__(self, program: Program, items: Order, threads: int):
         super().__init__(program, items, threads)
         self.space = (
             program.most_alive(),
-            padded(max(program.widths())) + padded(self.edges // SLOT_EDGES) + SPARE,
+            padded(max(program.widths())) + padded(self.edges // CHUNK) + SPARE,
         )
         self.idle: list[Workspace] = []
 
@@ -52,12 +49,12 @@ class CpuRunner(TunedRunner):
 
     @cached_property
     def scale(self) -> np.ndarray:
-        return self.program.scale.numpy()[self.items.nodes]
+        return self.program.scale[self.items.nodes].numpy()
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
-        scale = self.scale if allowed is None else self.scale * allowed.numpy()[self.items.nodes]
+        scale = self.scale if allowed is None else self.scale * allowed[self.items.nodes].numpy()
         lists, code, rows, banned = (
             _lists(profiles, k),
             self.code,
@@ -69,21 +66,22 @@ class CpuRunner(TunedRunner):
             heaps = np.zeros((LANES, k), np.int64)
             cpu_walk.rank_users(code, space, rows, users, scale, banned, heaps, *lists)
 
-        self._spread(rank, profiles, threads, WATCHER.get())
+        self._spread(rank, profiles, schedule.threads, WATCHER.get())
         return torch.from_numpy(lists[0]), torch.from_numpy(lists[1])
 
-    def scores(self, profiles: Rows, threads: int) -> Tensor:
+    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
         out = np.zeros((len(profiles), len(self.scale)), np.float32)
-        self._score_into(out.ravel(), out.shape[1], self.items.nodes, profiles, threads)
+        self._score_into(
+            out.ravel(), out.shape[1], self.items.nodes.numpy(), profiles, schedule.threads
+        )
         return torch.from_numpy(out)
 
-    def from_item_side(self, block_size: int, threads: int) -> "StripRanker":
+    def from_item_side(self, block_size: int, schedule: Schedule) -> "StripRanker":
         inputs, places = self.program.inputs, np.arange(len(self.scale))
         strips = aligned_zeros(-(-len(places) // LANES) * inputs * LANES)
         offsets = places // LANES * inputs * LANES + places % LANES
-        self._score_into(
-            strips, LANES, offsets, Rows.one_hot(torch.arange(inputs), inputs), threads
-        )
+        each = Rows.one_hot(torch.arange(inputs, device="cpu"), inputs)
+        self._score_into(strips, LANES, offsets, each, schedule.threads)
         return StripRanker(strips.reshape(-1, inputs * LANES), self.items)
 
     def release(self) -> None:
@@ -144,13 +142,14 @@ class StripRanker:
         self.strips, self.items = strips, items
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         keep = np.zeros(len(self.strips) * LANES, np.float32)
-        keep[: len(self.items.nodes)] = 1 if allowed is None else allowed.numpy()[self.items.nodes]
+        nodes = self.items.nodes.numpy()
+        keep[: len(nodes)] = 1 if allowed is None else allowed.numpy()[nodes]
         items, scores = _lists(profiles, k)
         # Enough users a task to pay for loading each strip, and an even share for each thread.
-        threads = threads if len(profiles.columns) * len(self.strips) > 1 << 20 else 1
+        threads = schedule.threads if len(profiles.columns) * len(self.strips) > 1 << 20 else 1
         rounds = -(-len(profiles) // (4096 * threads))
         size = -(-len(profiles) // (rounds * threads))
 
@@ -159,7 +158,7 @@ class StripRanker:
             count = stop - first
             rank_from_matrix(
                 self.strips, profiles.span(first, stop).arrays(), keep,
-                excluded.span(first, stop).arrays(), self.items.places, self.items.nodes,
+                excluded.span(first, stop).arrays(), self.items.places.numpy(), nodes,
                 np.zeros((len(self.strips), count), np.uint16), np.zeros(count, np.float32),
                 np.zeros((count, k), np.int64), items[first:stop], scores[first:stop],
             )  # fmt: skip
@@ -193,7 +192,7 @@ def _assemble(program: Program, orders: dict[int, Order], threads: int) -> Code:
     pools = _Pools()
     bounds = {
         key: {name: pools.add(array) for name, array in layout._asdict().items()}
-        for key, layout in lay_out_all(program, orders, threads).items()
+        for key, layout in _layouts(program, orders, threads).items()
     }
     steps = np.zeros(len(program.steps), cpu_walk.STEP)
     panels = {INPUT: 0}
@@ -204,7 +203,7 @@ def _assemble(program: Program, orders: dict[int, Order], threads: int) -> Code:
         free = min(set(range(len(panels) + 1)) - set(panels.values()))
         record["target"] = panels.setdefault(step.target, free)
         record["last_use"], record["height"] = step.last_use, step.height
-        record["width"], record["scale"] = step.width, pools.add(step.scale.numpy()[sources.nodes])
+        record["width"], record["scale"] = step.width, pools.add(step.scale[sources.nodes].numpy())
         if isinstance(step.matrix, Sparse):
             record["kind"] = cpu_walk.HOP
             for name, span in bounds[identity(step.matrix)].items():
@@ -221,5 +220,18 @@ def _assemble(program: Program, orders: dict[int, Order], threads: int) -> Code:
     items = orders[len(program.scale)]
     pools.add(np.zeros(SPARE, np.int32))
     integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])
-    input_places, result = orders[program.inputs].places, panels[program.result]
-    return Code(steps, integers, floats, input_places, items.places, items.nodes, result)
+    numbering = orders[program.inputs].places.numpy(), items.places.numpy(), items.nodes.numpy()
+    return Code(steps, integers, floats, *numbering, panels[program.result])
+
+
+def _layouts(
+    program: Program, orders: dict[int, Order], threads: int
+) -> dict[tuple[int, bool], Layout]:
+    def one(matrix: Sparse) -> Layout:
+        sources, targets = (orders[size] for size in matrix.shape)
+        numbering = sources.nodes, targets.places, matrix.counts(incoming=True)[targets.nodes]
+        return lay_out(matrix.rows().arrays(), *(part.numpy() for part in numbering))
+
+    matrices = distinct_matrices(program)
+    threads = threads if edge_count(program) > 100_000 else 1
+    return dict(zip(matrices, in_threads(one, list(matrices.values()), threads), strict=True))

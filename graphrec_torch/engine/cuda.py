@@ -1,241 +1,228 @@
-"""The tuned CUDA path: Triton hops over panels of users."""
+"""The tuned CUDA path: Triton hops over panels of users. No block waits for the device."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import (
-    Order,
-    identity,
-    lay_out_all,
-)
+from graphrec_torch.engine.cuda_steps import DeviceStep, Hop, Way, device_steps, in_order, ways
+from graphrec_torch.engine.numbering import Order
 from graphrec_torch.engine.plain import MatrixRanker
-from graphrec_torch.engine.program import INPUT, Program, Step
-from graphrec_torch.engine.ranking import CANDIDATE_BYTES, best_of
-from graphrec_torch.engine.runner import Footprint
+from graphrec_torch.engine.program import INPUT, Program
+from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
+from graphrec_torch.engine.runner import Footprint, Schedule
 from graphrec_torch.engine.tuned import TunedRunner
-from graphrec_torch.kernels.layout import SLOT_EDGES, Layout, padded
+from graphrec_torch.kernels import triton_hops
+from graphrec_torch.kernels.chunks import CHUNK
+from graphrec_torch.kernels.dense import matmul
+from graphrec_torch.kernels.layout import padded
 from graphrec_torch.kernels.rows import Rows
-from graphrec_torch.kernels.triton_hops import LANES, pull_panels, push_panels
-from graphrec_torch.operators import Sparse
+from graphrec_torch.kernels.triton_hops import LANES, Ranking
 
 PUSH_COST = 4  # an atomic addition against a plain read
-
-
-class _Hop:
-    """A layout on the device."""
-
-    def __init__(self, layout: Layout, device: torch.device):
-        parts = [torch.from_numpy(array).to(device) for array in layout]
-        weighted = len(layout.push_weights) > 0
-        self.push = parts[0], parts[1], parts[2] if weighted else None
-        self.pull = parts[3], parts[4], parts[5] if weighted else None
-        self.degrees, self.edges, self.slots = parts[0].diff(), len(parts[1]), len(parts[6])
-        self.hubs, self.hub_of_slot = parts[6].long().unique_consecutive(return_inverse=True)
+BLOCK_SCORES = 1 << 28  # of the widest layer, in one block
+FEW_PANELS = 16  # among so few users, sorting finds hardly any that are alike
 
 
 @dataclass
 class _Panels:
-    """`values[panel, node, lane]`. While `marks` exists, every unmarked line is zero."""
+    """`values[panel, node, lane]`. While `marks` exists, every unmarked node is zero."""
 
     values: Tensor
-    marks: Tensor | None
-
-    def lines(self) -> Tensor:
-        assert self.marks is not None
-        return self.marks.view(-1).nonzero()[:, 0]
+    marks: Tensor | None = None
+    scaled: bool = False  # whether the scale of the step that reads it has been applied
 
 
 class CudaRunner(TunedRunner):
-    name, lanes, push_cost = "Triton", LANES, PUSH_COST
+    name, lanes, push_cost, small_job = "Triton", LANES, PUSH_COST, LANES
 
     def __init__(self, program: Program, items: Order, threads: int):
         super().__init__(program, items, threads)
-        self.device = items.device
-        self.clean: list[Tensor] = []  # zeroed buffers: wide panels cost too much to clear whole
+        self.device = items.nodes.device
+        self.zeroed: dict[tuple[int, ...], Tensor] = {}  # wide panels cost too much to clear whole
 
     def footprint(self) -> Footprint:
-        nodes = padded(max(self.program.widths())) + self.edges // SLOT_EDGES + 1
-        dense = sum(s.height * s.width for s in self.program.steps if isinstance(s.matrix, Tensor))
-        per_user = 4 * nodes * (self.program.most_alive() + 2)
-        block_size = min(max((1 << 28) // nodes // LANES * LANES, 1024), 1 << 16)
+        widths, steps = self.program.widths(), self.program.steps
+        nodes = padded(max(widths)) + self.edges // CHUNK + 1
+        dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
+        per_user = 4 * (nodes * (self.program.most_alive() + 1) + sum(widths))
+        block_size = min(max(BLOCK_SCORES // nodes // LANES * LANES, 1024), 1 << 16)
         return Footprint(
             16 * self.edges + 8 * dense + LANES * per_user, 0, per_user, block_size, CANDIDATE_BYTES
         )
 
     @cached_property
-    def steps(self) -> list[tuple[Step, Tensor, _Hop | Tensor | None]]:
-        """Each step with its scale and its matrix, renumbered."""
-        layouts = lay_out_all(self.program, self.orders, self.threads)
-        hops = {key: _Hop(layout, self.device) for key, layout in layouts.items()}
-        prepared = []
-        for step in self.program.steps:
-            sources, targets = (self.orders[n].nodes_on_device for n in (step.height, step.width))
-            matrix: _Hop | Tensor | None = None
-            if isinstance(step.matrix, Sparse):
-                matrix = hops[identity(step.matrix)]
-            elif step.matrix is not None:
-                matrix = step.matrix.detach().float()[sources][:, targets]
-            prepared.append((step, step.scale[sources], matrix))
-        return prepared
+    def steps(self) -> list[DeviceStep]:
+        return device_steps(self.program, self.orders)
 
     @cached_property
-    def scale(self) -> Tensor | None:
-        scale = self.program.scale[self.items.nodes_on_device]
-        return None if bool((scale == 1).all()) else scale
+    def scale(self) -> Tensor:
+        return in_order(self.program.scale, self.items)
+
+    @cached_property
+    def into_panels(self) -> Hop:
+        return Hop.identity(self.program.inputs, self.device)
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
-        result, seats = self._walk(profiles)
-        _scatter(result.values, excluded, seats, self.items, result.values.new_zeros(()))
-        scale, count = self.scale, len(self.items.nodes)
-        if allowed is not None:
-            scale = allowed[self.items.nodes_on_device] * (1.0 if scale is None else scale)
-        panels, places = result.values[:, : padded(count)], None
-        if result.marks is not None and 4 * len(lines := result.lines()) < result.marks.numel():
-            panels, places = _compacted(result.values, lines)
-        if scale is not None:
-            scale = F.pad(scale, (0, padded(count) - count))
-            panels *= (scale if places is None else scale[places])[..., None]
-        items, scores = best_of(panels, k, self.items, places)
-        self._recycle(result)
-        return items[seats], scores[seats]
+        walk, rows = _Walk(self, profiles, schedule), len(self.scale)
+        scale = self.scale if allowed is None else self.scale * in_order(allowed, self.items)
+        ranking = Ranking(
+            triton_hops.exclusion_bits(excluded, walk.order, self.items.places, rows),
+            scale.new_empty(walk.panels, LANES, rows // GROUP),
+        )
+        result = walk.run(scale, ranking)
+        lists = best_of(result.values[:, :rows].mT, k, self.items, ranking.maxima)
+        walk.recycle(result)
+        return walk.by_user(lists[0]), walk.by_user(lists[1])
 
-    def scores(self, profiles: Rows, threads: int) -> Tensor:
-        result, seats = self._walk(profiles)
-        by_user = result.values.mT[seats // LANES, seats % LANES]
-        self._recycle(result)
-        return by_user[:, self.items.places_on_device].mul_(self.program.scale)
+    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
+        walk = _Walk(self, profiles, schedule)
+        result = walk.run()
+        scores = result.values.mT.index_select(2, self.items.places).flatten(0, 1)
+        walk.recycle(result)
+        return walk.by_user(scores).mul_(self.program.scale)
 
-    def from_item_side(self, block_size: int, threads: int) -> MatrixRanker:
-        return MatrixRanker(self, self.program.inputs, self.items, block_size)
+    def from_item_side(self, block_size: int, schedule: Schedule) -> MatrixRanker:
+        return MatrixRanker(self, self.program.inputs, self.items, block_size, schedule)
 
     def release(self) -> None:
-        self.clean.clear()
+        self.zeroed.clear()
 
-    def _walk(self, profiles: Rows) -> tuple[_Panels, Tensor]:
-        """The result, and each user's seat: their lane, counted through the panels."""
-        inputs, count = self.orders[self.program.inputs], -(-len(profiles) // LANES)
-        seats = self.seating.order(profiles).argsort()
-        start = self._zeros(count, self._nodes(INPUT, self.program.inputs))
-        assert start.marks is not None
-        start.marks[_scatter(start.values, profiles, seats, inputs, profiles.weights().float())] = 1
-        alive = {INPUT: start}
-        for step, scale, matrix in self.steps:
-            source, nodes = alive[step.source], self._nodes(step.target, step.width)
-            lines = _frontier(source, matrix)
-            target = alive.get(step.target)
-            fresh = target is None
-            if target is None and lines is None and isinstance(matrix, _Hop):
-                target = _Panels(source.values.new_empty(count, nodes, LANES), None)
-                target.values[:, padded(step.width) :] = 0  # the pull writes all the rest
-            alive[step.target] = target = target or self._zeros(count, nodes)
-            if lines is None:
-                _step_dense(step, scale, matrix, source, target, fresh)
+
+class _Walk:
+    """One block on its way through the program. The profiles stay sparse for as long as they can.
+
+    Lane n, counted through the panels, has user `order[n]`, or user n if there is no order.
+    """
+
+    def __init__(self, runner: CudaRunner, profiles: Rows, schedule: Schedule):
+        self.runner, self.program, self.users = runner, runner.program, len(profiles)
+        self.steps = list(zip(runner.steps, ways(self.program, schedule), strict=True))
+        self.panels = -(-self.users // LANES)
+        self.alive: dict[int, _Panels] = {}
+        self.order = self.lanes = None
+        lanes = torch.repeat_interleave(profiles.lengths(), output_size=len(profiles.columns))
+        pushes_panels = any(way is Way.PUSH and step.source != INPUT for step, way in self.steps)
+        if pushes_panels and self.panels > FEW_PANELS:
+            self.order = runner.seating.order(profiles)
+            self.lanes = self.order.argsort()
+            lanes = self.lanes[lanes]
+        nodes = runner.orders[self.program.inputs].places.index_select(0, profiles.columns)
+        values = None if profiles.values is None else profiles.values.float().contiguous()
+        self.entries = lanes, nodes, values
+
+    def by_user(self, by_lane: Tensor) -> Tensor:
+        return by_lane[: self.users] if self.lanes is None else by_lane[self.lanes]
+
+    def run(self, scale: Tensor | None = None, ranking: Ranking | None = None) -> _Panels:
+        """The result. With `ranking`, it is also multiplied by `scale`, and ranked."""
+        ranked = False
+        for number, (step, way) in enumerate(self.steps, 1):
+            if step.target == INPUT:
+                self._value(INPUT)
+            if way is Way.PUSH:
+                self._push(step)
+            elif way is Way.DENSE:
+                self._multiply(step)
+            elif ranked := ranking is not None and number == len(self.steps):
+                self._pull(step, scale, ranking)
             else:
-                _step_sparse(scale, matrix, source, lines, target)
-            if isinstance(matrix, _Hop) and matrix.slots:
-                _fold_slots(target, matrix, padded(step.width))
-            if step.last_use:
-                self._recycle(alive.pop(step.source))
-        return alive[self.program.result], seats
+                self._pull(step, step.reader_scale)
+            if step.last_use and step.source in self.alive:
+                self.recycle(self.alive.pop(step.source))
+        result = self._value(self.program.result)
+        if ranking is not None and scale is not None and not ranked:
+            triton_hops.rank(result.values, result.marks, scale, ranking)
+        return result
 
-    def _nodes(self, value: int, width: int) -> int:
-        hops = (m for step, _, m in self.steps if step.target == value and isinstance(m, _Hop))
-        return padded(width) + max((hop.slots for hop in hops), default=0)
+    def recycle(self, panels: _Panels) -> None:
+        if panels.marks is not None and self.panels > 1:
+            triton_hops.clear(panels.values, panels.marks)
+            self.runner.zeroed[panels.values.shape] = panels.values
 
-    def _zeros(self, count: int, nodes: int) -> _Panels:
-        shape = count, nodes, LANES
-        for _ in range(len(self.clean)):
-            with suppress(IndexError):  # another thread took it
-                if (values := self.clean.pop(0)).shape == shape:
-                    break
-                if len(values) == count:
-                    self.clean.append(values)
+    def _push(self, step: DeviceStep) -> None:
+        hop = step.matrix
+        assert isinstance(hop, Hop)
+        target = self.alive.get(step.target)
+        reader_scale = None
+        if target is None:
+            target = self.alive[step.target] = self._zeros(step.target, step.width)
+            if target.marks is None and step.reader_scale is not None:
+                reader_scale, target.scaled = step.reader_scale, True
+        onward = hop.by_source, (step.scale, reader_scale), target.values, target.marks
+        if (source := self.alive.get(step.source)) is None:
+            triton_hops.push_entries(self.entries, *onward)
         else:
-            values = torch.zeros(shape, dtype=torch.float32, device=self.device)
-        return _Panels(values, torch.zeros(count, nodes, dtype=torch.int8, device=self.device))
+            assert source.marks is not None
+            triton_hops.push_panels(source.values, source.marks, *onward)
+        if len(hop.by_target.hubs):
+            first = padded(step.width)
+            triton_hops.join_chunks(hop.by_target, target.values, target.values[:, first:])
+            target.values[:, first:].zero_()
+            if target.marks is not None:
+                target.marks[:, hop.joined] = hop.joined_marks
 
-    def _recycle(self, panels: _Panels) -> None:
-        if panels.marks is not None and len(self.clean) <= self.program.most_alive():
-            panels.values.view(-1, LANES).index_fill_(0, panels.lines(), 0)
-            self.clean.append(panels.values)
+    def _pull(self, step: DeviceStep, scale: Tensor | None, ranking: Ranking | None = None) -> None:
+        hop = step.matrix
+        assert isinstance(hop, Hop)
+        x, (target, add) = self._scaled(step), self._dense_target(step)
+        triton_hops.pull(
+            hop.by_target, hop.weights, x, target.values, add=add, scale=scale, ranking=ranking
+        )
+        target.scaled = scale is not None
 
+    def _multiply(self, step: DeviceStep) -> None:
+        """A dense matrix, or a copy of dense panels."""
+        (target, add), rows = self._dense_target(step), padded(step.width)
+        out = target.values[:, :rows]
+        if isinstance(step.matrix, Tensor):
+            x = self._scaled(step)[:, : len(step.matrix)].mT.contiguous()
+            product = matmul(x, step.matrix).mT
+            out.add_(product) if add else out.copy_(product)
+        else:
+            terms = self._value(step.source).values[:, :rows], step.scale[:, None]
+            out.addcmul_(*terms) if add else torch.mul(*terms, out=out)
 
-def _scatter(
-    panels: Tensor, rows: Rows, seats: Tensor, order: Order, values: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Write the rows' entries into their users' lanes, and return their panels and nodes."""
-    seat = seats[rows.owners()]
-    lines = seat // LANES, order.places_on_device[rows.columns.long()]
-    panels[*lines, seat % LANES] = values
-    return lines
+    def _scaled(self, step: DeviceStep) -> Tensor:
+        """The step's source times its scale, which the step before has usually applied."""
+        source = self._value(step.source)
+        if source.scaled:
+            return source.values
+        return source.values[:, : len(step.scale)] * step.scale[:, None]
 
+    def _value(self, value: int) -> _Panels:
+        if value not in self.alive:  # the profiles
+            panels = self.alive[value] = self._zeros(value, self.program.inputs)
+            hop = self.runner.into_panels.by_source
+            triton_hops.push_entries(self.entries, hop, (None, None), panels.values, panels.marks)
+        return self.alive[value]
 
-def _frontier(source: _Panels, matrix: _Hop | Tensor | None) -> Tensor | None:
-    """The source's reached lines, unless a dense step would cost less than following them."""
-    if source.marks is None or isinstance(matrix, Tensor):
-        return None
-    lines, (count, nodes) = source.lines(), source.marks.shape
-    if matrix is None or not matrix.edges:
-        return lines
-    edges = int(matrix.degrees[lines % nodes].sum())
-    return lines if edges * PUSH_COST < count * (matrix.edges + len(matrix.pull[0])) else None
+    def _dense_target(self, step: DeviceStep) -> tuple[_Panels, bool]:
+        """The panels that a step overwrites or adds to, and whether it adds."""
+        if (target := self.alive.get(step.target)) is not None:
+            target.marks = None
+            return target, True
+        values = self.runner.scale.new_empty(shape := self._shape(step.target, step.width))
+        if shape[1] > padded(step.width):
+            values[:, padded(step.width) :].zero_()
+        return self.alive.setdefault(step.target, _Panels(values)), False
 
+    def _zeros(self, value: int, width: int) -> _Panels:
+        shape, like = self._shape(value, width), self.runner.scale
+        pushed_on = any(way is Way.PUSH and step.source == value for step, way in self.steps)
+        if not pushed_on and value != self.program.result:
+            return _Panels(like.new_zeros(shape))
+        values = self.runner.zeroed.pop(shape, None)
+        if any(other[0] != self.panels for other in list(self.runner.zeroed)):
+            self.runner.release()
+        marks = like.new_zeros(shape[:2], dtype=torch.int8)
+        return _Panels(like.new_zeros(shape) if values is None else values, marks)
 
-def _step_sparse(
-    scale: Tensor, matrix: _Hop | Tensor | None, source: _Panels, lines: Tensor, target: _Panels
-) -> None:
-    marks = target.marks
-    if marks is None:
-        marks = target.values.new_empty(target.values.shape[:2], dtype=torch.int8)
-    if matrix is None:
-        panel, node = lines // source.values.shape[1], lines % source.values.shape[1]
-        target.values[panel, node] += source.values[panel, node] * scale[node, None]
-        marks[panel, node] = 1
-    elif isinstance(matrix, _Hop) and matrix.edges and len(lines):
-        push_panels(matrix.push, scale, lines, source.values, target.values, marks)
-
-
-def _step_dense(
-    step: Step,
-    scale: Tensor,
-    matrix: _Hop | Tensor | None,
-    source: _Panels,
-    target: _Panels,
-    fresh: bool,
-) -> None:
-    x, out = source.values[:, : step.height], target.values[:, : step.width]
-    if isinstance(matrix, _Hop):
-        pull_panels(matrix.pull, scale, source.values, target.values, add=not fresh)
-    elif matrix is None:
-        out.addcmul_(x, scale[:, None])
-    else:
-        out += ((x * scale[:, None]).mT.contiguous() @ matrix).mT
-    target.marks = None
-
-
-def _fold_slots(target: _Panels, hop: _Hop, first: int) -> None:
-    slots = target.values[:, first : first + hop.slots]
-    sums = slots.new_zeros(len(slots), len(hop.hubs), LANES, dtype=torch.float64)
-    sums.index_add_(1, hop.hub_of_slot, slots.double())
-    target.values.index_add_(1, hop.hubs, sums.float())
-    slots.zero_()
-    if target.marks is not None:
-        target.marks[:, hop.hubs] |= sums.ne(0).any(2).to(torch.int8)
-        target.marks[:, first:] = 0
-
-
-def _compacted(values: Tensor, lines: Tensor) -> tuple[Tensor, Tensor]:
-    """Each panel's reached lines, moved to its front, and the nodes that they belong to."""
-    panel, node = lines // values.shape[1], lines % values.shape[1]
-    row = torch.arange(len(lines), device=lines.device) - torch.searchsorted(panel, panel)
-    rows = padded(int(row.max()) + 1 if len(row) else 1)
-    panels, places = values.new_zeros(len(values), rows, LANES), lines.new_zeros(len(values), rows)
-    panels[panel, row], places[panel, row] = values[panel, node], node
-    return panels, places
+    def _shape(self, value: int, width: int) -> tuple[int, int, int]:
+        """A push sums the hubs' later chunks in further nodes, which are zero between steps."""
+        pushed = (s.matrix for s, way in self.steps if way is Way.PUSH and s.target == value)
+        later = (len(hop.by_target.later_chunks) for hop in pushed if isinstance(hop, Hop))
+        return self.panels, padded(width) + max(later, default=0), LANES

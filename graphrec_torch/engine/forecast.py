@@ -31,23 +31,27 @@ def forecast(program: Program, frequencies: Tensor, runner: Runner) -> Forecast:
     """Follow the chance that a panel reaches each node, as if paths were independent.
 
     `frequencies` is the share of the profiles that hold each input node. Real paths overlap, so
-    this errs high. The kernels choose push or pull again for each panel, from its true frontier.
+    this errs high. A GPU pushes or pulls as forecast, and a CPU as each panel's frontier says.
     """
     reach = {INPUT: 1 - (1 - frequencies) ** runner.lanes}
-    cost, hops = 0.0, []
+    cost, matrices, pushed = frequencies.new_zeros(()), [], []
     for step in program.steps:
         source = target = reach[step.source]
-        cost += float(source.sum())
+        cost += source.sum() * (1 + step.width / 2 if isinstance(step.matrix, Tensor) else 1)
         if isinstance(matrix := step.matrix, Sparse):
-            edges, pushed = len(matrix.edges.columns), float(source @ matrix.counts().float())
-            costs = {"push": runner.push_cost * pushed, "pull": edges + step.height + step.width}
-            way = min(costs, key=costs.__getitem__)
-            hops.append(HopForecast(edges, pushed / max(edges, 1), way))
-            cost += costs[way]
+            matrices.append(matrix)
+            pushed.append(source @ matrix.counts().float())
             missed = torch.log1p(-source.clamp(max=0.999))[:, None]
-            target = -hop(missed, None, matrix.edges.index(), matrix.flipped, False)[:, 0].expm1()
+            target = -hop(missed, None, matrix.edges.index, matrix.flipped, False)[:, 0].expm1()
         elif matrix is not None:
-            cost += float(source.sum()) * step.width / 2
             target = source.new_ones(step.width)
         reach[step.target] = torch.maximum(target, reach.get(step.target, target))
-    return Forecast(cost + float(reach[program.result].sum()), tuple(hops))
+
+    total, *touched = torch.stack([cost + reach[program.result].sum(), *pushed]).tolist()
+    hops = []
+    for matrix, edges in zip(matrices, touched, strict=True):
+        costs = {"push": runner.push_cost * edges, "pull": matrix.edges.count + sum(matrix.shape)}
+        way = min(costs, key=costs.__getitem__)
+        hops.append(HopForecast(matrix.edges.count, edges / max(matrix.edges.count, 1), way))
+        total += costs[way]
+    return Forecast(total, tuple(hops))

@@ -28,8 +28,10 @@ def format_size(size: float) -> str:
 
 
 def default_budget(device: torch.device) -> int:
-    """Most of the free memory, rounded down to a power of two so that plans seldom change."""
-    return 1 << max(int(0.8 * free_memory(device)).bit_length() - 1, 0)
+    """Most of the free memory, rounded down to four binary digits so that plans seldom change."""
+    most = max(int(0.8 * free_memory(device)), 1)
+    dropped = max(most.bit_length() - 4, 0)
+    return most >> dropped << dropped
 
 
 def free_memory(device: torch.device) -> int:

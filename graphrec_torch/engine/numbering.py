@@ -2,13 +2,12 @@
 
 from functools import cached_property
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.engine.program import Program
-from graphrec_torch.kernels.compiling import in_threads
-from graphrec_torch.kernels.layout import Layout, lay_out
+from graphrec_torch.kernels.layout import padded
 from graphrec_torch.operators import Sparse
 
 
@@ -16,21 +15,13 @@ class Order:
     """A layer's nodes by falling degree, then by index. For items, this is the tie rule."""
 
     def __init__(self, degrees: Tensor):
-        indices = np.arange(len(degrees), dtype=np.int32)
-        self.nodes = np.sort(-degrees.cpu().numpy().astype(np.int64) << 32 | indices).astype(
-            np.int32
-        )
-        self.places = np.empty_like(indices)
-        self.places[self.nodes] = indices
-        self.device = degrees.device
+        self.nodes = degrees.int().neg().argsort(stable=True).int()
+        indices = torch.arange(len(degrees), dtype=torch.int32, device=degrees.device)
+        self.places = torch.empty_like(indices).index_put_((self.nodes,), indices)
 
     @cached_property
-    def nodes_on_device(self) -> Tensor:
-        return torch.from_numpy(self.nodes).to(self.device, torch.int64)
-
-    @cached_property
-    def places_on_device(self) -> Tensor:
-        return torch.from_numpy(self.places).to(self.device, torch.int64)
+    def padded_nodes(self) -> Tensor:
+        return F.pad(self.nodes, (0, padded(len(self.nodes)) - len(self.nodes)), value=-1)
 
 
 def number_layers(program: Program, items: Order) -> dict[int, Order]:
@@ -38,8 +29,8 @@ def number_layers(program: Program, items: Order) -> dict[int, Order]:
 
     Neighbouring rows then have like lengths, and the ranking meets the likely winners first.
     """
-    degrees = {width: torch.zeros(width, device=items.device).long() for width in program.widths()}
-    for matrix in _matrices(program).values():
+    degrees = {width: items.nodes.new_zeros(width) for width in program.widths()}
+    for matrix in distinct_matrices(program).values():
         degrees[matrix.shape[0]] += matrix.counts()
         degrees[matrix.shape[1]] += matrix.counts(incoming=True)
     return {
@@ -53,22 +44,9 @@ def identity(matrix: Sparse) -> tuple[int, bool]:
     return id(matrix.edges), matrix.flipped
 
 
-def lay_out_all(
-    program: Program, orders: dict[int, Order], threads: int
-) -> dict[tuple[int, bool], Layout]:
-    def one(matrix: Sparse) -> Layout:
-        sources, targets = (orders[size] for size in matrix.shape)
-        degrees = matrix.counts(incoming=True).cpu().numpy()[targets.nodes]
-        return lay_out(matrix.rows().arrays(), sources.nodes, targets.places, degrees)
-
-    matrices = _matrices(program)
-    threads = threads if edge_count(program) > 100_000 else 1
-    return dict(zip(matrices, in_threads(one, list(matrices.values()), threads), strict=True))
-
-
 def edge_count(program: Program) -> int:
-    return sum(len(matrix.edges.columns) for matrix in _matrices(program).values())
+    return sum(matrix.edges.count for matrix in distinct_matrices(program).values())
 
 
-def _matrices(program: Program) -> dict[tuple[int, bool], Sparse]:
+def distinct_matrices(program: Program) -> dict[tuple[int, bool], Sparse]:
     return {identity(s.matrix): s.matrix for s in program.steps if isinstance(s.matrix, Sparse)}

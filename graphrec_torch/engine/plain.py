@@ -6,14 +6,14 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import Order
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
-from graphrec_torch.engine.runner import Footprint, Runner
+from graphrec_torch.engine.runner import Footprint, Runner, Schedule
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Operator, Sparse
 from graphrec_torch.operators.arithmetic import columns_for
 
 
 class PlainRunner:
-    lanes = push_cost = 1
+    lanes = push_cost = small_job = 1
 
     def __init__(self, operator: Operator, items: Order, backend: str):
         self.operator, self.items, self.backend = operator, items, backend
@@ -24,7 +24,7 @@ class PlainRunner:
     def footprint(self) -> Footprint:
         parts = [part for part in self.operator.modules() if isinstance(part, Operator)]
         widest = max(1, *(max(part.shape) for part in parts))
-        edges = sum(len(s.edges.columns) for s in parts if isinstance(s, Sparse))
+        edges = sum(s.edges.count for s in parts if isinstance(s, Sparse))
         on_gpu = self.operator.device.type == "cuda"
         block_size = max(64, ((1 << 28) if on_gpu else (1 << 22)) // widest // 32 * 32)
         return Footprint(
@@ -32,22 +32,22 @@ class PlainRunner:
         )
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         columns, count = self._columns(profiles), len(self.items.nodes)
         columns[excluded.columns.long(), excluded.owners()] = 0
         if allowed is not None:
             columns *= allowed[:, None]
         ordered = columns.new_empty(count + -count % GROUP, len(profiles))
-        torch.index_select(columns, 0, self.items.nodes_on_device, out=ordered[:count])
+        torch.index_select(columns, 0, self.items.nodes, out=ordered[:count])
         ordered[count:] = 0
-        return best_of(ordered[None], k, self.items)
+        return best_of(ordered.T, k, self.items)
 
-    def scores(self, profiles: Rows, threads: int) -> Tensor:
+    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
         return self._columns(profiles).T.contiguous()
 
-    def from_item_side(self, block_size: int, threads: int) -> "MatrixRanker":
-        return MatrixRanker(self, self.operator.shape[0], self.items, block_size)
+    def from_item_side(self, block_size: int, schedule: Schedule) -> "MatrixRanker":
+        return MatrixRanker(self, self.operator.shape[0], self.items, block_size, schedule)
 
     def release(self) -> None:
         pass
@@ -61,39 +61,41 @@ class PlainRunner:
 class MatrixRanker:
     """The item side: profiles times the operator's dense matrix, whose columns are in tie order."""
 
-    def __init__(self, runner: Runner, inputs: int, items: Order, block_size: int):
+    def __init__(
+        self, runner: Runner, inputs: int, items: Order, block_size: int, schedule: Schedule
+    ):
         count, self.items = len(items.nodes), items
         self.matrix = torch.zeros(
-            inputs, count + -count % GROUP, dtype=torch.float32, device=items.device
+            inputs, count + -count % GROUP, dtype=torch.float32, device=items.nodes.device
         )
-        for nodes in torch.arange(inputs, device=items.device).split(block_size):
-            scores = runner.scores(Rows.one_hot(nodes, inputs), 1)
-            self.matrix[nodes, :count] = scores[:, items.nodes_on_device]
+        for nodes in torch.arange(inputs, device=items.nodes.device).split(block_size):
+            scores = runner.scores(Rows.one_hot(nodes, inputs), schedule)
+            self.matrix[nodes, :count] = scores[:, items.nodes]
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         scores = F.embedding_bag(
             profiles.columns, self.matrix, profiles.starts, mode="sum",
             per_sample_weights=profiles.weights().float(), include_last_offset=True,
         )  # fmt: skip
-        scores[excluded.owners(), self.items.places_on_device[excluded.columns.long()]] = 0
+        scores[excluded.owners(), self.items.places[excluded.columns.long()]] = 0
         if allowed is not None:
-            scores[:, : len(allowed)] *= allowed[self.items.nodes_on_device]
-        return best_of(scores[..., None], k, self.items)
+            scores[:, : len(allowed)] *= allowed[self.items.nodes]
+        return best_of(scores, k, self.items)
 
 
 class SharedListRanker:
     """For an operator with one input: every user's list is a stretch of the same list."""
 
     def __init__(self, runner: Runner, items: Order):
-        profile = Rows.one_hot(torch.zeros(1, device=items.device), 1)
-        scores = runner.scores(profile, 1)[0, items.nodes_on_device]
+        profile = Rows.one_hot(torch.zeros(1, device=items.nodes.device), 1)
+        scores = runner.scores(profile, Schedule())[0, items.nodes]
         scores, order = scores.sort(descending=True, stable=True)
-        self.scores, self.items = scores[scores > 0], items.nodes_on_device[order[scores > 0]]
+        self.scores, self.items = scores[scores > 0], items.nodes[order[scores > 0]]
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         keep = slice(None) if allowed is None else allowed[self.items]
         items, scores = self.items[keep], self.scores[keep]

@@ -8,13 +8,12 @@ from graphrec_torch.engine.forecast import Forecast, HopForecast, forecast
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.ranking import GROUP
-from graphrec_torch.engine.runner import Runner
+from graphrec_torch.engine.runner import Runner, Schedule
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError
 from graphrec_torch.kernels.rows import Rows
 
 LISTED_BYTES = 96  # one listed item: its heap entry, its place in the block and its table row
-SMALL_JOB = 4096  # users; a forecast would cost about as much as it could save
 TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
 BLOCK_COST = 1e11  # lines; under a minute on a CPU, so that results keep coming
 MATRIX_COST = 1.5  # a line of the dense matrix against one of a panel, which is more often cached
@@ -30,6 +29,10 @@ class Plan:
     memory: int
     budget: int
     hops: tuple[HopForecast, ...]
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.threads, tuple(hop.way == "pull" for hop in self.hops))
 
     def __str__(self) -> str:
         hops = "".join(f"\n  hop {place}: {hop}" for place, hop in enumerate(self.hops, 1))
@@ -61,7 +64,7 @@ def make_plan(
     expected: Forecast | None = None
     may_build = k is not None and settings.side == "auto" and 1 < inputs < users
     may_build &= users * len(profiles.columns) > TINY_JOB
-    if program and users and (explain or may_build or users > SMALL_JOB):
+    if program and users and (explain or may_build or users > runner.small_job):
         counts = torch.bincount(profiles.columns, minlength=inputs)
         expected = forecast(program, counts.float() / users, runner)
 

@@ -7,35 +7,41 @@ from torch import Tensor
 from graphrec_torch.engine.numbering import Order
 
 GROUP = 32
-CANDIDATE_BYTES = 40  # its row, its score, and its key while that is being made
-_LOW = 0xFFFFFFFF
+CANDIDATE_BYTES = 32  # its column, its score, and its key in topk's hands
 
 
 def best_of(
-    panels: Tensor, k: int, items: Order, places: Tensor | None = None
+    scores: Tensor, k: int, items: Order, maxima: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Rank `[panel, row, lane]` float32 scores, whose rows are in tie order and fill whole groups.
+    """Items and scores, `[user, k]`, from float32 `[..., column]` scores in the items' tie order.
 
-    Row r is the item at place r in the tie order, or else at `places[panel, r]`.
-    The best k lie in the k groups with the best maxima, so only those are searched.
+    Columns that pad the last group must be zero. `maxima` are those of each GROUP of columns.
     """
     if not k:
-        nothing = panels.new_empty(len(panels) * panels.shape[2], 0)
+        nothing = scores.new_empty(scores.shape[:-1].numel(), 0)
         return nothing.int(), nothing
-    maxima = panels.unflatten(1, (-1, GROUP)).amax(2).mT
-    groups, _ = _first(maxima, torch.arange(maxima.shape[2], device=panels.device), k)
-    rows = (groups[..., None] * GROUP + torch.arange(GROUP, device=panels.device)).flatten(2)
-    rows, scores = _first(panels.mT.gather(2, rows), rows, k)
-    if places is not None:
-        rows = places.gather(1, rows.flatten(1)).view_as(rows)
-    listed = scores > 0
-    found = torch.where(listed, items.nodes_on_device[rows * listed], -1).int()
-    short = 0, k - rows.shape[2]
-    return F.pad(found, short, value=-1).flatten(0, 1), F.pad(scores.relu(), short).flatten(0, 1)
+    columns = _best_columns(scores, k, maxima)
+    best = scores.gather(-1, columns).flatten(0, -2).relu_()
+    found = items.padded_nodes[columns.flatten(0, -2)]
+    return torch.where(best > 0, found, -1), best
 
 
-def _first(scores: Tensor, labels: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`topk` promises no order among equals, so it gets keys that are all different."""
-    keys = scores.contiguous().view(torch.int32).long() << 32 | _LOW - labels
-    keys = keys.topk(min(k, keys.shape[-1])).values
-    return _LOW - (keys & _LOW), (keys >> 32).int().view(torch.float32)
+def _best_columns(scores: Tensor, k: int, maxima: Tensor | None = None) -> Tensor:
+    """The best k lie in the k groups with the best maxima, so only those are searched."""
+    if maxima is None:
+        if scores.shape[-1] <= 4 * GROUP * k:
+            return _top(scores, k)
+        if spare := -scores.shape[-1] % GROUP:
+            scores = F.pad(scores, (0, spare), value=-0.0)  # whose bits are the least of all
+        maxima = scores.unflatten(-1, (-1, GROUP)).amax(-1)
+    groups = _best_columns(maxima, k).sort().values
+    within = torch.arange(GROUP, device=scores.device)
+    columns = torch.add(within, groups[..., None], alpha=GROUP).flatten(-2)
+    return columns.gather(-1, _top(scores.gather(-1, columns), k))
+
+
+def _top(scores: Tensor, k: int) -> Tensor:
+    """`topk` promises no order among equals, so it gets each score's bits above its precedence."""
+    precedence = torch.arange(count := scores.shape[-1], 0, -1, device=scores.device)
+    keys = torch.add(precedence, scores.contiguous().view(torch.int32), alpha=1 << 32)
+    return keys.topk(min(k, count)).indices

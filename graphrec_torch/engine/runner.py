@@ -22,9 +22,16 @@ class Footprint(NamedTuple):
     per_candidate: int = 0  # for each item that the ranking searches
 
 
+class Schedule(NamedTuple):
+    """The planner's choices that a runner needs. A CPU decides on `pulls` for each panel itself."""
+
+    threads: int = 1
+    pulls: tuple[bool, ...] = ()  # for each sparse hop; those not listed are pushed
+
+
 class Ranker(Protocol):
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, threads: int
+        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         """Items and scores, `[user, k]`, best first. Unused places hold item -1 and score 0."""
 
@@ -33,13 +40,14 @@ class Runner(Ranker, Protocol):
     name: str
     lanes: int
     push_cost: int
+    small_job: int  # users; up to here, a forecast would cost about as much as it could save
 
     def footprint(self) -> Footprint: ...
 
-    def scores(self, profiles: Rows, threads: int) -> Tensor:
+    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
         """Dense scores, `[user, item]`."""
 
-    def from_item_side(self, block_size: int, threads: int) -> Ranker:
+    def from_item_side(self, block_size: int, schedule: Schedule) -> Ranker:
         """Build the operator as a dense matrix, and rank through that."""
 
     def release(self) -> None:

@@ -33,7 +33,7 @@ class Seating:
 
     def _by_hubs(self, profiles: Rows) -> Tensor:
         """A short profile's walk is mostly that of its two largest nodes."""
-        owners, places = profiles.owners(), self.inputs.places_on_device[profiles.columns.long()]
+        owners, places = profiles.owners(), self.inputs.places[profiles.columns].long()
         nothing = places.new_full((len(profiles),), profiles.width)
         first = nothing.scatter_reduce(0, owners, places, "amin")
         others = places.masked_fill(places == first[owners], profiles.width)
@@ -52,10 +52,11 @@ class Seating:
         """Random numbers, averaged over neighbours until each region of the graph has its own."""
         if not isinstance(matrix := self.first, Sparse):
             return None
-        index = matrix.edges.index()
+        index = matrix.edges.index
         sources, targets = (matrix.counts(end).clamp(min=1)[:, None] for end in (False, True))
         seeded = torch.Generator().manual_seed(0)
-        x = torch.randn(len(sources), BITS, generator=seeded, dtype=torch.float32).to(matrix.device)
+        x = torch.randn(len(sources), BITS, generator=seeded, dtype=torch.float32, device="cpu")
+        x = x.to(matrix.device)
         for _ in range(ROUNDS):
             x = hop(x, None, index, matrix.flipped, False) / targets
             x = hop(x, None, index, not matrix.flipped, False) / sources

@@ -35,7 +35,7 @@ def measure_table(holdout: Holdout, table: pd.DataFrame, metrics: list[Metric]) 
     lists["place"] = lists.groupby("row").cumcount()
     lists = lists[lists["place"] < max(metric.k for metric in metrics)]
     valid = lists[(lists["item"] >= 0) & ~lists.duplicated(["row", "item"])]
-    rows, items, places = torch.tensor(valid[["row", "item", "place"]].to_numpy().T)
+    rows, items, places = torch.tensor(valid[["row", "item", "place"]].to_numpy().T, device="cpu")
     listed, seen = Rows.from_pairs(rows, items, users, holdout.seen.width), holdout.seen.to("cpu")
     flaws = {
         "test users without a list": users - lists["row"].nunique(),
@@ -67,6 +67,6 @@ def _blocks(
     for first in range(0, len(listed), size):
         stop = min(first + size, len(listed))
         own = slice(int(listed.starts[first]), int(listed.starts[stop]))
-        block = torch.full((stop - first, depth), -1)
+        block = items.new_full((stop - first, depth), -1)
         block[rows[own] - first, places[own]] = items[own]
         yield first, block

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.compiling import kernel, subkernel
 from graphrec_torch.kernels.cpu_heap import admit, drain
 from graphrec_torch.kernels.lanes import (
@@ -18,7 +19,6 @@ from graphrec_torch.kernels.lanes import (
     multiply_add,
     splat,
 )
-from graphrec_torch.kernels.layout import SLOT_EDGES
 
 Array = np.ndarray
 
@@ -76,8 +76,8 @@ def rank_from_matrix(
         lines, keep = strips[strip], load(allowed, strip)
         for user in range(len(items)):
             found, stop = splat(0.0), np.int64(starts[user + 1])
-            for first in range(np.int64(starts[user]), stop, 4 * SLOT_EDGES):
-                end = min(first + 4 * SLOT_EDGES, stop)
+            for first in range(np.int64(starts[user]), stop, 4 * CHUNK):
+                end = min(first + 4 * CHUNK, stop)
                 found = add(found, _sum_rows(lines, columns, values, first, end))
             better = above(multiply(found, keep), splat(thresholds[user]))
             better &= ~np.int64(banned[strip, user])

@@ -1,7 +1,6 @@
 """The hop as a differentiable PyTorch operator, `torch.ops.graphrec.hop`.
 
-`index` is five int32 tensors: the matrix's starts and columns by row, its starts and rows by
-column, and for each entry by column its place by row. Weights are always in row order.
+`index` is what `index_of` makes of a matrix. Weights are always in row order.
 """
 
 import functools
@@ -14,24 +13,38 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.kernels.bags import Bags
+from graphrec_torch.kernels.chunks import ChunkedCsr
 from graphrec_torch.kernels.cpu_vector import pull_vector
+from graphrec_torch.kernels.rows import Rows
 
 _ARGUMENTS = "Tensor[] index, bool transposed, bool triton"
-_CHUNK = 1 << 20  # numbers gathered at a time for the weights' gradient
+_FIELDS = len(ChunkedCsr._fields)
+_GATHERED = 1 << 20  # numbers gathered at a time for the weights' gradient
 
 torch.library.define("graphrec::hop", f"(Tensor x, Tensor? weights, {_ARGUMENTS}) -> Tensor")
 torch.library.define("graphrec::edge_products", f"(Tensor x, Tensor y, {_ARGUMENTS}) -> Tensor")
+
+
+def index_of(matrix: Rows) -> list[Tensor]:
+    """The pattern by row, the pattern by column, and each of the latter's entries in the former."""
+    transposed, entries = matrix.transposed()
+    by_row, by_column = (ChunkedCsr.of(rows.starts, rows.columns) for rows in (matrix, transposed))
+    return [*by_row, *by_column, entries]
+
+
+def pattern(index: list[Tensor], by_column: bool) -> ChunkedCsr:
+    return ChunkedCsr(*index[_FIELDS * by_column : _FIELDS * (by_column + 1)])
 
 
 @functools.cache
 def triton_runs(device: torch.device) -> bool:
     """Try a real launch, since Triton needs a C compiler and a driver as well as its package."""
     try:
-        from graphrec_torch.kernels.triton_hops import pull_columns
+        from graphrec_torch.kernels.triton_hops import pull
 
-        starts = torch.arange(2, dtype=torch.int32, device=device)
-        pull_columns(starts, starts[:1], None, torch.ones(1, 1, device=device))
+        indptr = torch.arange(2, dtype=torch.int32, device=device)
+        x, out = torch.ones(2, 1, 1, device=device)
+        pull(ChunkedCsr.of(indptr, indptr[:1]), None, x, out)
     except torch.OutOfMemoryError:
         raise
     except Exception as error:
@@ -47,24 +60,26 @@ def _hop(
     x: Tensor, weights: Tensor | None, index: list[Tensor], transposed: bool, triton: bool
 ) -> Tensor:
     """`matrix.T @ x` for x of `[node, column]`, or `matrix @ x` if transposed."""
-    starts, sources = index[:2] if transposed else index[2:4]
+    matrix = pattern(index, by_column=not transposed)
     if weights is not None:
-        weights = weights.contiguous() if transposed else weights.index_select(0, index[4])
-    if not (x.numel() and len(sources)):
-        return x.new_zeros(len(starts) - 1, x.shape[1])
-    if x.shape[1] == 1 and x.is_cpu and not triton:
-        return pull_vector(starts, sources, weights, x)
-    x, bags = x.contiguous(), Bags.of(starts, x.dtype)
+        weights = weights.contiguous() if transposed else weights.index_select(0, index[-1])
+    shape = len(matrix.indptr) - 1, x.shape[1]
+    if not (x.numel() and len(matrix.indices)):
+        return x.new_zeros(shape)
+    if x.shape[1] == 1 and not (x.is_cuda or triton):
+        return pull_vector(matrix.indptr, matrix.indices, weights, x)
+    x = x.contiguous()
     if (triton or x.is_cuda) and triton_runs(x.device):
-        from graphrec_torch.kernels.triton_hops import pull_columns
+        from graphrec_torch.kernels.triton_hops import pull
 
-        return bags.joined(pull_columns(bags.starts, sources, weights, x))
+        pull(matrix, weights, x, out := x.new_empty(shape), order=matrix.longest_first)
+        return out
     weights = None if weights is None else weights.detach()  # else it keeps arrays for a backward
     sums = F.embedding_bag(
-        sources, x.detach(), bags.starts, mode="sum", per_sample_weights=weights,
+        matrix.indices, x.detach(), matrix.chunk_indptr, mode="sum", per_sample_weights=weights,
         include_last_offset=True,
     )  # fmt: skip
-    return bags.joined(sums)
+    return matrix.row_sums(sums)
 
 
 def _edge_products(
@@ -75,7 +90,7 @@ def _edge_products(
     by_row, by_column, columns = by_row.contiguous(), by_column.contiguous(), index[1]
     rows = torch.repeat_interleave(index[0].diff(), output_size=len(columns))
     out = x.new_empty(len(columns))
-    step = max(1, _CHUNK * (64 if x.is_cuda else 1) // max(1, x.shape[1]))
+    step = max(1, _GATHERED * (64 if x.is_cuda else 1) // max(1, x.shape[1]))
     for first in range(0, len(out), step):
         part = slice(first, first + step)
         products = by_row.index_select(0, rows[part]).mul_(by_column.index_select(0, columns[part]))
@@ -86,7 +101,7 @@ def _edge_products(
 def _hop_shape(
     x: Tensor, weights: Tensor | None, index: list[Tensor], transposed: bool, triton: bool
 ) -> Tensor:
-    return x.new_empty(index[0 if transposed else 2].shape[0] - 1, x.shape[1])
+    return x.new_empty(pattern(index, not transposed).indptr.shape[0] - 1, x.shape[1])
 
 
 def _edge_products_shape(

@@ -1,20 +1,18 @@
-"""Lay a sparse matrix out for hopping, on either device."""
+"""Lay a sparse matrix out for hopping on a CPU."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.compiling import kernel
 from graphrec_torch.kernels.lanes import MARKS
-
-# No float32 sum runs over more edges than this, which keeps its error far below 1e-5.
-SLOT_EDGES = 256
 
 
 class Layout(NamedTuple):
     """A matrix by source, for pushing, and by target, for pulling.
 
-    A hub's edges beyond its first `SLOT_EDGES` lead to extra slots, which follow the padded
+    A hub's edges beyond its first `CHUNK` lead to extra slots, which follow the padded
     targets and are summed into `owners[slot]` after the hop. Both forms visit a target's sources
     in ascending order, so on a CPU they give the same bits. Binary matrices have no weights.
     """
@@ -44,7 +42,7 @@ def lay_out(
     """
     starts, targets, weights = matrix
     width = len(target_places)
-    extra = np.maximum(target_degrees - 1, 0) // SLOT_EDGES
+    extra = np.maximum(target_degrees - 1, 0) // CHUNK
     owners = np.repeat(np.arange(width, dtype=np.int32), extra)
     first_slots = (padded(width) + np.cumsum(extra) - extra).astype(np.int32)
 
@@ -102,7 +100,7 @@ def _renumber(
         source = source_order[new]
         for edge in range(starts[source], starts[source + 1]):
             target = target_places[targets[edge]]
-            slot = seen[target] // SLOT_EDGES
+            slot = seen[target] // CHUNK
             seen[target] += 1
             new_targets[filled] = first_slots[target] + slot - 1 if slot else target
             if len(weights):

@@ -1,12 +1,13 @@
 """Sparse rows as plain CSR index tensors, which copy and travel as sparse tensors do not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.edges import edge_set
 from graphrec_torch.kernels.layout import transpose
 
 
@@ -86,10 +87,16 @@ class Rows:
 
     def span(self, first: int, stop: int) -> "Rows":
         """Consecutive rows, as views."""
-        if (first, stop) == (0, len(self)):
-            return self
-        starts = self.starts[first : stop + 1]
-        return self._pick(starts - starts[0], slice(int(starts[0]), int(starts[-1])))
+        return next(self.spans([(first, stop)]))
+
+    def spans(self, bounds: Sequence[tuple[int, int]]) -> Iterator["Rows"]:
+        """`span` for each pair of bounds, with one wait for the device."""
+        if list(bounds) == [(0, len(self))]:
+            yield self
+            return
+        offsets = self.starts[torch.from_numpy(np.array(bounds, np.int64))].tolist()
+        for (first, stop), (low, high) in zip(bounds, offsets, strict=True):
+            yield self._pick(self.starts[first : stop + 1] - low, slice(low, high))
 
     def take(self, rows: Tensor) -> "Rows":
         """Any rows, in the order given. Row -1 is empty."""
@@ -106,8 +113,12 @@ class Rows:
 
     def transposed(self) -> tuple["Rows", Tensor]:
         """The transposed pattern, and for each of its entries the entry that it came from."""
-        found = transpose(self.starts.cpu().numpy(), self.columns.cpu().numpy(), self.width)
-        starts, columns, order = (torch.from_numpy(part).to(self.starts.device) for part in found)
+        if self.starts.is_cuda:
+            rows, order = self.columns.sort(stable=True)
+            columns = self.owners()[order]
+            return Rows.from_sorted(rows, columns, None, self.width, len(self)), order.int()
+        found = transpose(self.starts.numpy(), self.columns.numpy(), self.width)
+        starts, columns, order = map(torch.from_numpy, found)
         return Rows(starts, columns, None, len(self)), order
 
     def to(self, device: torch.device | str) -> "Rows":
@@ -120,14 +131,11 @@ class Rows:
     def to_coo(self, dtype: torch.dtype) -> Tensor:
         """The rows as a coalesced COO tensor. Each row's columns must ascend."""
         indices = torch.stack([self.owners(), self.columns.long()])
-        shape = len(self), self.width
-        return torch.sparse_coo_tensor(
-            indices, self.weights().to(dtype), shape, is_coalesced=True, check_invariants=False
-        )
+        return edge_set(indices, self.weights().to(dtype), (len(self), self.width))
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Starts, columns and float32 values for a CPU kernel. No values means all ones."""
-        values = torch.empty(0) if self.values is None else self.values.detach()
+        values = self.columns[:0] if self.values is None else self.values.detach()
         parts = self.starts, self.columns, values.float()
         starts, columns, weights = (part.cpu().contiguous().numpy() for part in parts)
         return starts, columns, weights

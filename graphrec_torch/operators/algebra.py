@@ -1,7 +1,7 @@
 """The operator, and what its methods build: products, sums and diagonals."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Real
 from typing import Any, overload
@@ -17,23 +17,23 @@ from graphrec_torch.operators.arithmetic import (
     Value,
     columns_for,
 )
-from graphrec_torch.operators.scalar import Number, Scalar, as_number, keep, value_of
+from graphrec_torch.operators.constants import WithConstants
+from graphrec_torch.operators.scalar import Number, Scalar, as_number, value_of
 
 
-class Operator(nn.Module):
+class Operator(WithConstants):
     """A map from one layer of a graph to another. It acts on rows, and `A @ B` applies A first.
 
     A subclass defines `walk`, `transposed` and `formula`.
     """
 
     linear = True
-    anchor: Tensor
 
     def __init__(self, inputs: int, outputs: int, like: Tensor):
         super().__init__()
         self.shape = inputs, outputs
         # Follows `.to()`, so that an operator without weights has a device and dtype too.
-        self.register_buffer("anchor", like.new_zeros(()), persistent=False)
+        self.anchor = like.new_zeros(())
 
     def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
         """Apply the operator to x by the arithmetic's steps."""
@@ -138,11 +138,23 @@ def _flattened(kind: "type[Product | Sum]", operators: Iterable[Operator]) -> An
     return nn.ModuleList(part for parts in nested for part in parts)
 
 
+def _anchor_of(operators: Sequence[Operator]) -> Tensor:
+    """Multiples of the identity hold no tensor, so they go wherever the other operators are."""
+    placed = [operator for operator in operators if not _is_a_number(operator)]
+    return (placed or operators)[-1].anchor
+
+
+def _is_a_number(operator: Operator) -> bool:
+    if isinstance(operator, Product | Sum):
+        return all(_is_a_number(part) for part in operator.parts)
+    return isinstance(operator, Identity)
+
+
 class Product(Operator):
     """The factors, applied from left to right."""
 
     def __init__(self, *factors: Operator):
-        super().__init__(factors[0].shape[0], factors[-1].shape[1], factors[-1].anchor)
+        super().__init__(factors[0].shape[0], factors[-1].shape[1], _anchor_of(factors))
         for left, right in pairwise(factors):
             if left.shape[1] != right.shape[0]:
                 raise ValueError(f"Shapes {left.shape} and {right.shape} cannot be multiplied.")
@@ -162,7 +174,7 @@ class Product(Operator):
 
 class Sum(Operator):
     def __init__(self, *terms: Operator):
-        super().__init__(*terms[0].shape, terms[0].anchor)
+        super().__init__(*terms[0].shape, _anchor_of(terms))
         if any(term.shape != self.shape for term in terms):
             raise ValueError(f"Shapes {[term.shape for term in terms]} cannot be added.")
         self.parts = _flattened(Sum, terms)
@@ -208,13 +220,11 @@ class Identity(Scaling):
 
 
 class Diagonal(Scaling):
-    values: Tensor
-
     def __init__(self, values: Tensor):
         if values.ndim != 1 or not values.is_floating_point():
             raise ValueError("A diagonal takes a vector of floats.")
         super().__init__(len(values), len(values), values)
-        keep(self, "values", values)
+        self.values = values
 
     def factor(self, dtype: torch.dtype) -> Tensor:
         return self.values.to(dtype)

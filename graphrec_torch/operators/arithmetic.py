@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.edges import edge_set
 from graphrec_torch.errors import InputError, check_choice
-from graphrec_torch.kernels.bags import Bags
-from graphrec_torch.kernels.hop import hop
+from graphrec_torch.kernels.dense import matmul
+from graphrec_torch.kernels.hop import hop, pattern
 
 if TYPE_CHECKING:
     from graphrec_torch.operators.algebra import Scaling
@@ -43,13 +44,13 @@ class Columns:
     def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
         edges = matrix.edges
         weights = None if edges.weights is None else edges.weights.to(self.dtype)
-        return hop(x, weights, edges.index(), matrix.flipped, self.triton)
+        return hop(x, weights, edges.index, matrix.flipped, self.triton)
 
     def dense(self, x: Tensor, matrix: Tensor) -> Tensor:
-        return matrix.to(self.dtype).T @ x
+        return matmul(matrix.to(self.dtype).T, x)
 
     def scale(self, x: Tensor, factor: float | Tensor) -> Tensor:
-        return x * (factor.reshape(-1, 1) if isinstance(factor, Tensor) else factor)
+        return x * (factor[:, None] if isinstance(factor, Tensor) and factor.ndim else factor)
 
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         return x + y
@@ -68,13 +69,11 @@ class PlainColumns(Columns):
         return self.prepared[diagonal]
 
     def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
+        chunked = pattern(matrix.edges.index, by_column=not matrix.flipped)
         if matrix not in self.prepared:
-            rows = matrix.T.rows()
-            bags = Bags.of(rows.starts, self.dtype)
-            coo = replace(rows, starts=bags.starts).to_coo(self.dtype)
-            self.prepared[matrix] = self.prepare(coo), bags
-        prepared, bags = self.prepared[matrix]
-        return bags.joined(prepared @ x.contiguous())
+            chunks = replace(matrix.T.rows(), starts=chunked.chunk_indptr)
+            self.prepared[matrix] = self.prepare(chunks.to_coo(self.dtype))
+        return chunked.row_sums(self.prepared[matrix] @ x.contiguous())
 
     def prepare(self, matrix: Tensor) -> Any:
         return matrix
@@ -116,9 +115,7 @@ class SparseColumns(PlainColumns):
         x = x.coalesce()
         if isinstance(factor, Tensor) and factor.ndim:
             factor = factor[x.indices()[0]]
-        return torch.sparse_coo_tensor(
-            x.indices(), x.values() * factor, x.shape, is_coalesced=True, check_invariants=False
-        )
+        return edge_set(x.indices(), x.values() * factor, x.shape)
 
 
 def columns_for(backend: str, dtype: torch.dtype) -> Columns:

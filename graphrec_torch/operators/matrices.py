@@ -6,31 +6,21 @@ import torch
 from torch import Tensor, nn
 
 from graphrec_torch.data.edges import as_edges
+from graphrec_torch.kernels.hop import index_of, pattern
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators.algebra import Degree, Operator
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
-from graphrec_torch.operators.scalar import Number, keep
+from graphrec_torch.operators.constants import WithConstants
+from graphrec_torch.operators.scalar import Number
 
 
-class Edges(nn.Module):
+class Edges(WithConstants):
     """The tensors that a `Sparse` and its transpose share. A binary matrix has no weights."""
-
-    row_starts: Tensor
-    columns: Tensor
-    column_starts: Tensor
-    rows: Tensor
-    order: Tensor
-    values: Tensor | None
 
     def __init__(self, by_row: Rows):
         super().__init__()
-        by_column, order = by_row.transposed()
-        self.register_buffer("row_starts", by_row.starts)
-        self.register_buffer("columns", by_row.columns)
-        self.register_buffer("column_starts", by_column.starts)
-        self.register_buffer("rows", by_column.columns)
-        self.register_buffer("order", order)
-        keep(self, "values", by_row.values)
+        self.shape, self.count = (len(by_row), by_row.width), len(by_row.columns)
+        self.index, self.values = index_of(by_row), by_row.values
         self.owner: tuple[dict[str, Any], str] | None = None
 
     @property
@@ -40,9 +30,6 @@ class Edges(nn.Module):
     def hand_over(self, parameters: dict[str, Any], name: str) -> None:
         """Move the weights to the parameters of a `Learned`, and look them up there from now on."""
         parameters[name], self.values, self.owner = self.values, None, (parameters, name)
-
-    def index(self) -> list[Tensor]:
-        return [self.row_starts, self.columns, self.column_starts, self.rows, self.order]
 
 
 class Sparse(Operator):
@@ -68,8 +55,7 @@ class Sparse(Operator):
         return self._hold(Edges(by_row), False, matrix.values())
 
     def _hold(self, edges: Edges, flipped: bool, like: Tensor) -> "Sparse":
-        sizes = len(edges.row_starts) - 1, len(edges.column_starts) - 1
-        super().__init__(sizes[flipped], sizes[not flipped], like)
+        super().__init__(edges.shape[flipped], edges.shape[not flipped], like)
         self.edges, self.flipped = edges, flipped
         return self
 
@@ -90,16 +76,15 @@ class Sparse(Operator):
         return Sparse.__new__(Sparse)._hold(self.edges, not self.flipped, self.anchor)
 
     def rows(self) -> Rows:
-        edges = self.edges
-        if not self.flipped:
-            return Rows(edges.row_starts, edges.columns, edges.weights, self.shape[1])
-        weights = None if edges.weights is None else edges.weights.index_select(0, edges.order)
-        return Rows(edges.column_starts, edges.rows, weights, self.shape[1])
+        index, weights = self.edges.index, self.edges.weights
+        if self.flipped and weights is not None:
+            weights = weights.index_select(0, index[-1])
+        found = pattern(index, self.flipped)
+        return Rows(found.indptr, found.indices, weights, self.shape[1])
 
     def counts(self, incoming: bool = False) -> Tensor:
         """The number of edges out of each input node, or into each output node."""
-        by_column = self.flipped != incoming
-        return (self.edges.column_starts if by_column else self.edges.row_starts).diff()
+        return pattern(self.edges.index, self.flipped != incoming).indptr.diff()
 
     def pattern(self) -> "Sparse":
         """The same edges, all of weight 1."""
@@ -114,7 +99,7 @@ class Sparse(Operator):
         return arithmetic.hop(x, self)
 
     def formula(self) -> str:
-        name = f"Sparse[{len(self.edges.columns):,} edges]"
+        name = f"Sparse[{self.edges.count:,} edges]"
         return f"{name}.T" if self.flipped else name
 
 
@@ -130,15 +115,11 @@ class _Count(Degree):
 class LowRank(Operator):
     """`left @ right.T`, for factors of shape `(inputs, rank)` and `(outputs, rank)`."""
 
-    left: Tensor
-    right: Tensor
-
     def __init__(self, left: Tensor, right: Tensor):
         if left.ndim != 2 or left.shape[1:] != right.shape[1:]:
             raise ValueError(f"Factors {tuple(left.shape)} and {tuple(right.shape)} do not match.")
         super().__init__(len(left), len(right), left)
-        keep(self, "left", left)
-        keep(self, "right", right)
+        self.left, self.right = left, right
 
     def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
         return arithmetic.dense(arithmetic.dense(x, self.left), self.right.T)

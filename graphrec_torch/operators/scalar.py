@@ -3,10 +3,12 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from graphrec_torch.operators.constants import WithConstants
 
 
-class Scalar(nn.Module):
+class Scalar(WithConstants):
     """`factor * tensor + offset`, so that `1 - alpha` follows alpha as it is trained.
 
     The tensor is its own, or else `source[name]`, among the parameters of a `Learned`. That is
@@ -17,11 +19,7 @@ class Scalar(nn.Module):
         self, source: Tensor | dict[str, Any], name: str = "", factor: float = 1, offset: float = 0
     ):
         super().__init__()
-        self.source: Tensor | dict[str, Any]
-        if isinstance(source, Tensor):
-            keep(self, "source", source)
-        else:
-            self.source = source
+        self.source = source
         self.name, self.factor, self.offset = name, factor, offset
 
     @property
@@ -68,11 +66,3 @@ def value_of(number: Number, dtype: torch.dtype) -> float | Tensor:
     if isinstance(number, Scalar):
         return number.tensor.to(dtype).reshape(()) * number.factor + number.offset
     return number
-
-
-def keep(module: nn.Module, name: str, tensor: Tensor | None) -> None:
-    """Register a parameter as a parameter, and any other tensor as a buffer."""
-    if isinstance(tensor, nn.Parameter):
-        module.register_parameter(name, tensor)
-    else:
-        module.register_buffer(name, tensor)

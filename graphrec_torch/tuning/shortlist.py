@@ -14,6 +14,7 @@ from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF
 from graphrec_torch.algorithms.spectrum import FixedColumns, spectrum
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
 from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.model import Model
 from graphrec_torch.tuning.spaces import SOURCE
@@ -98,8 +99,8 @@ class FilterScores:
         odd = variant.coefficients()[1::2]  # the constant term reaches only the items seen
         polynomial, ideal = self.terms[: len(odd)], self.terms[len(odd) :]
         ideal = ideal[self.ranks.index(variant.rank)]
-        scores = torch.tensordot(ideal.new_tensor(np.outer(odd, nodes)), polynomial)
-        scores += torch.tensordot(ideal.new_tensor(variant.alpha * nodes), ideal, 1)
+        scores = _combined(np.outer(odd, nodes), polynomial)
+        scores += _combined(variant.alpha * nodes, ideal)
         gamma = variant.beta if variant.gamma is None else variant.gamma
         return scores * (gamma * self.log_degrees).exp()
 
@@ -107,7 +108,7 @@ class FilterScores:
         users, seen, owners = len(histories), histories.columns.long(), histories.owners()
         degrees, by_user = self.degrees[seen, None], F.one_hot(owners, users).float()
         weights = histories.weights().float()[:, None] * degrees ** -degrees.new_tensor(BETAS)
-        weights /= (by_user.T @ weights)[owners]  # equal sums make the interpolation closer
+        weights /= matmul(by_user.T, weights)[owners]  # equal sums make the interpolation closer
 
         start = weights.new_zeros(len(self.degrees), users, len(BETAS))
         start[seen, owners] = weights * degrees.sqrt()
@@ -118,7 +119,13 @@ class FilterScores:
             if power % 2:
                 terms[power // 2] = x.view_as(start)[items, each].permute(2, 0, 1) * back
 
-        spectra = torch.einsum("eu,eb,er->urb", by_user, weights, self.vectors[seen])
+        spectra = matmul(self.vectors[seen].T, by_user.T[..., None] * weights)
         candidates = self.vectors[items]
         for term, cut in zip(terms[-len(self.cuts) :], self.cuts, strict=True):
-            term.copy_((candidates[..., :cut] @ spectra[:, :cut]).permute(2, 0, 1))
+            term.copy_(matmul(candidates[..., :cut], spectra[:, :cut]).permute(2, 0, 1))
+
+
+def _combined(coefficients: np.ndarray, terms: Tensor) -> Tensor:
+    """The sum of the `[user, candidate]` terms, each times its coefficient."""
+    rows = terms.reshape(coefficients.size, -1)
+    return matmul(terms.new_tensor(coefficients.ravel()), rows).view(terms.shape[-2:])

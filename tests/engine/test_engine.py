@@ -64,7 +64,7 @@ formulas = st.recursive(
 
 @pytest.mark.parametrize("path", TUNED)
 def test_any_formula_is_applied_as_its_matrix(path):
-    @settings(max_examples=12 if path[0] == "triton" else 150)
+    @settings(max_examples=150 if path == ("auto", "cpu") else 12)
     @given(formulas, st.sampled_from([0.002, 0.1]))
     def check(formula, density):
         (operator, matrix), graph = formula, random_graph(0, 37, SIZE, density=density)

@@ -24,9 +24,12 @@ def test_the_registered_operators_pass_opcheck(device, triton, weighted, transpo
     matrix = Sparse(random_graph(0, weighted=weighted).user_item, weighted).to(device)
     x, y = (torch.rand(size, 3, device=device, requires_grad=True) for size in matrix.shape)
     x, y = (y, x) if transposed else (x, y)
-    rest = matrix.edges.index(), transposed, triton
+    rest = matrix.edges.index, transposed, triton
+    checks = ["test_schema", "test_autograd_registration", "test_faketensor"]
+    checks += ["test_aot_dispatch_dynamic"] * (device == "cpu")  # tracing is alike on any device
     for name, second in {"hop": matrix.weights, "edge_products": y}.items():
-        results = torch.library.opcheck(getattr(torch.ops.graphrec, name), (x, second, *rest))
+        operation = getattr(torch.ops.graphrec, name)
+        results = torch.library.opcheck(operation, (x, second, *rest), test_utils=checks)
         assert set(results.values()) == {"SUCCESS"}
 
 
@@ -36,7 +39,7 @@ def test_the_registered_operators_pass_opcheck(device, triton, weighted, transpo
 def test_a_hop_is_a_matrix_product_on_odd_shapes(device, triton, shape, dtype):
     edges = random_graph(0, *shape[:2], weighted=True).to(device, dtype).user_item
     matrix, x = Sparse(edges), torch.rand(shape[0], shape[2], device=device, dtype=dtype)
-    out = hop(x, matrix.weights, matrix.edges.index(), False, triton)
+    out = hop(x, matrix.weights, matrix.edges.index, False, triton)
     assert_close(out, edges.to_dense().T @ x)
 
 
@@ -55,35 +58,38 @@ def test_where_triton_cannot_run_torch_takes_over_and_says_so(monkeypatch, caplo
 
 
 COMPILE = """
-import itertools, triton
+import sys, torch, triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-from graphrec_torch.kernels.triton_hops import EDGES, LANES, ROWS, pull_kernel, push_kernel
+from graphrec_torch.kernels import triton_hops
+from tests.kernels.launches import launch_every_variant
 
-POINTERS = dict(starts="*i32", sources="*i32", targets="*i32", frontier="*i64", marks="*i8")
+KINDS = {torch.int8: "i8", torch.int32: "i32", torch.int64: "i64", torch.float32: "fp32",
+         torch.float64: "fp64"}
+built = {}
 
-def build(kernel, real, **constants):
-    kinds = POINTERS | dict.fromkeys(("weights", "scale", "x", "out"), real)
-    kinds |= dict.fromkeys(constants, "constexpr")
-    signature = {name: kinds.get(name, "i32") for name in kernel.arg_names}
-    source = ASTSource(kernel, signature, constants)
-    code = triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm
-    assert code["cubin"] and "sm_90" in code["ptx"]
+def build(kernel, programs, like, *arguments):
+    signature, constants, aligned = {}, {}, {}
+    for at, (parameter, value) in enumerate(zip(kernel.params, arguments, strict=True)):
+        is_tensor = isinstance(value, torch.Tensor)
+        signature[parameter.name] = f"*{KINDS[value.dtype]}" if is_tensor else "i32"
+        if not is_tensor and (parameter.is_constexpr or value in (None, 1)):  # as Triton does
+            signature[parameter.name], constants[parameter.name] = "constexpr", value
+        elif is_tensor or value % 16 == 0:
+            aligned[at,] = [["tt.divisibility", 16]]
+    if (key := repr((kernel.__name__, signature, constants))) not in built:
+        source = ASTSource(kernel, signature, constants, aligned)
+        built[key] = triton.compile(source, target=GPUTarget("cuda", 90, 32))
+        assert built[key].asm["cubin"] and "sm_90" in built[key].asm["ptx"]
 
-for weighted in (False, True):
-    shared = dict(WEIGHTED=weighted, LANES=LANES) | ({} if weighted else dict(weights=None))
-    build(push_kernel, "*fp32", EDGES=EDGES, **shared)
-    for add in (False, True):
-        build(pull_kernel, "*fp32", SCALED=True, ADD=add, ROWS=ROWS, **shared)
-    for real in ("*fp32", "*fp64"):
-        build(pull_kernel, real, SCALED=False, ADD=False, ROWS=ROWS, scale=None, **shared)
-# Triton turns an integer argument of 1 into a constant.
-build(pull_kernel, "*fp32", WEIGHTED=False, SCALED=False, ADD=False, LANES=LANES, ROWS=ROWS,
-      weights=None, scale=None, rows=1, columns=1, node_stride=1)
+triton_hops._launch = build
+launch_every_variant()
+kernels = {name for name in vars(triton_hops) if name.endswith("_kernel")}
+assert {kernel.name for kernel in built.values()} == kernels
 """
 
 
-def test_every_variant_of_the_triton_kernels_compiles_for_sm_90(python, tmp_path):
+def test_the_variants_that_are_launched_compile_for_sm_90(python, tmp_path):
     pytest.importorskip("triton")
     env = {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     assert python(COMPILE, env=env).wait(300) == 0

@@ -183,6 +183,10 @@ def test_it_compiles_as_one_graph(pair):
     assert_close(torch.autograd.grad(out.square().sum(), wanted), expected)
 
 
+def test_the_graph_is_no_buffer_for_distributed_training_to_send(pair):
+    assert not list(pair[0].buffers())
+
+
 def test_the_repr_is_the_formula():
     text = repr(Diffusion(beta=-0.8, a=-0.75).operator(random_graph(1), "a"))
     hop = f"Sparse[{random_graph(1).user_item._nnz()} edges]"

@@ -1,0 +1,135 @@
+"""A program's steps as the Triton kernels take them. They are built on the device, once."""
+
+import functools
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphrec_torch.engine.numbering import Order, distinct_matrices, identity
+from graphrec_torch.engine.program import Program, Step
+from graphrec_torch.engine.runner import Schedule
+from graphrec_torch.kernels.chunks import CHUNK, ChunkedCsr
+from graphrec_torch.kernels.layout import padded
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Sparse
+
+
+class Way(Enum):
+    PUSH = auto()  # from the nodes that were reached, with atomic additions
+    PULL = auto()  # into every target
+    DENSE = auto()  # in torch
+
+
+class Hop:
+    """A sparse matrix by target, for pulling, and by source, for pushing.
+
+    In `by_source`, the edges of a hub's later chunks lead to nodes of their own, which follow the
+    padded targets.
+    """
+
+    def __init__(
+        self, sources: Tensor, targets: Tensor, weights: Tensor | None, height: int, width: int
+    ):
+        rows = padded(width)
+        order = (targets.long() * height + sources).argsort()
+        sources, targets = sources[order], targets[order]
+        self.weights = None if weights is None else weights.detach().float()[order]
+        pulled = Rows.from_sorted(targets, sources, None, rows, height)
+        self.by_target = chunked = ChunkedCsr.of(pulled.starts, pulled.columns)
+        nodes = rows + len(chunked.later_chunks)
+        # Joining the chunks reaches the hubs, and empties the chunks' own nodes.
+        self.joined = torch.cat([chunked.hubs, torch.arange(rows, nodes, device=order.device)])
+        self.joined_marks = (self.joined < rows).to(torch.int8)
+        if len(chunked.hubs):
+            edges = torch.arange(len(targets), device=targets.device)
+            chunk = (edges - chunked.indptr[targets]) // CHUNK
+            later = rows + chunked.first_chunks[targets] - targets + chunk - 1
+            targets = torch.where(chunk > 0, later, targets)
+        sources, order = sources.sort(stable=True)
+        weights = None if self.weights is None else self.weights[order]
+        self.by_source = Rows.from_sorted(sources, targets[order], weights, height, nodes)
+
+    @classmethod
+    def of(cls, matrix: Sparse, orders: dict[int, Order]) -> "Hop":
+        rows, (sources, targets) = matrix.rows(), (orders[size].places for size in matrix.shape)
+        return cls(sources[rows.owners()], targets[rows.columns], rows.values, *matrix.shape)
+
+    @classmethod
+    def identity(cls, size: int, device: torch.device) -> "Hop":
+        nodes = torch.arange(size, device=device)
+        return cls(nodes, nodes, None, size, size)
+
+
+@dataclass(frozen=True)
+class DeviceStep:
+    """A `Step` in the engine's order of nodes, with its layers padded to whole groups.
+
+    `reader_scale` is the scale of the step that takes the target as this one leaves it. Applied
+    on writing, it costs a pull nothing.
+    """
+
+    source: int
+    target: int
+    width: int
+    last_use: bool
+    scale: Tensor
+    matrix: Hop | Tensor
+    reader_scale: Tensor | None
+
+
+def in_order(values: Tensor, order: Order) -> Tensor:
+    """One value for each node, in the engine's order and padded with zeros."""
+    return F.pad(values[order.nodes], (0, padded(len(values)) - len(values)))
+
+
+def device_steps(program: Program, orders: dict[int, Order]) -> list[DeviceStep]:
+    hops = {key: Hop.of(matrix, orders) for key, matrix in distinct_matrices(program).items()}
+    copies = functools.cache(lambda size: Hop.identity(size, program.scale.device))
+    scales = {step: in_order(step.scale, orders[step.height]) for step in program.steps}
+    prepared = []
+    for number, step in enumerate(program.steps):
+        matrix: Hop | Tensor
+        if isinstance(step.matrix, Sparse):
+            matrix = hops[identity(step.matrix)]
+        elif step.matrix is None:
+            matrix = copies(step.width)
+        else:
+            matrix = step.matrix.detach().float()[orders[step.height].nodes]
+            matrix = F.pad(matrix[:, orders[step.width].nodes], (0, -step.width % padded(1)))
+        reader = _only_reader(step.target, program.steps[number + 1 :])
+        reader_scale = None if reader is None else scales[reader]
+        if isinstance(matrix, Hop) and reader_scale is not None:  # later chunks are their hubs'
+            hubs = matrix.by_target.hubs[matrix.by_target.hub_of_later_chunk]
+            reader_scale = torch.cat([reader_scale, reader_scale[hubs]])
+        shape = step.source, step.target, step.width, step.last_use
+        prepared.append(DeviceStep(*shape, scales[step], matrix, reader_scale))
+    return prepared
+
+
+def ways(program: Program, schedule: Schedule) -> list[Way]:
+    """How to take each step. A value is pushed from only while all that wrote to it has pushed.
+
+    Atomic additions come in any order, so a caller who wants the same bits each time gets pulls.
+    """
+    planned, dense, found = iter(schedule.pulls), set(), []
+    for step in program.steps:
+        way = Way.PULL if isinstance(step.matrix, Sparse) else Way.DENSE
+        pulls = way is Way.PULL and next(planned, False)
+        sparse = step.source not in dense and not isinstance(step.matrix, Tensor)
+        if sparse and not pulls and not torch.are_deterministic_algorithms_enabled():
+            way = Way.PUSH
+        else:
+            dense.add(step.target)
+        found.append(way)
+    return found
+
+
+def _only_reader(value: int, later: list[Step]) -> Step | None:
+    """The step that multiplies the value by a matrix, if no other step touches it."""
+    match [step for step in later if value in (step.source, step.target)]:
+        case [step] if step.source == value and step.last_use and step.matrix is not None:
+            return step
+    return None
