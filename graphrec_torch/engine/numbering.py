@@ -8,6 +8,7 @@ from torch import Tensor
 
 from graphrec_torch.engine.program import Program
 from graphrec_torch.kernels.layout import padded
+from graphrec_torch.kernels.sorting import largest_first
 from graphrec_torch.operators import Sparse
 
 
@@ -15,7 +16,7 @@ class Order:
     """A layer's nodes by falling degree, then by index. For items, this is the tie rule."""
 
     def __init__(self, degrees: Tensor):
-        self.nodes = degrees.int().neg().argsort(stable=True).int()
+        self.nodes = largest_first(degrees)
         indices = torch.arange(len(degrees), dtype=torch.int32, device=degrees.device)
         self.places = torch.empty_like(indices).index_put_((self.nodes,), indices)
 

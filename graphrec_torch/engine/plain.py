@@ -41,7 +41,7 @@ class PlainRunner:
         ordered = columns.new_empty(count + -count % GROUP, len(profiles))
         torch.index_select(columns, 0, self.items.nodes, out=ordered[:count])
         ordered[count:] = 0
-        return best_of(ordered.T, k, self.items)
+        return best_of(ordered.T, k, self.items, ordered.unflatten(0, (-1, GROUP)).amax(1).T)
 
     def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
         return self._columns(profiles).T.contiguous()

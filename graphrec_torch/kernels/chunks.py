@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from graphrec_torch.kernels.sorting import largest_first
+
 # No float32 sum runs over more edges than this.
 CHUNK = 256
 
@@ -28,17 +30,20 @@ class ChunkedCsr(NamedTuple):
     @classmethod
     def of(cls, indptr: Tensor, indices: Tensor) -> "ChunkedCsr":
         lengths = indptr.diff()
-        longest_first = (CHUNK - lengths).clamp_(min=0).short().argsort(stable=True).int()
+        longest_first = largest_first(lengths)
         hubs = (lengths > CHUNK).nonzero()[:, 0]
         if not len(hubs):
             return cls(indptr, indices, longest_first, indptr, *[indptr.new_empty(0)] * 4)
-        counts = (lengths - 1).div_(CHUNK, rounding_mode="trunc").long() + 1
-        first_chunks = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
-        rows = torch.repeat_interleave(counts)
-        within = torch.arange(len(rows), device=rows.device) - first_chunks[rows]
-        chunk_indptr = torch.cat([indptr[rows] + CHUNK * within, indptr[-1:]])
-        later = within.nonzero()[:, 0]
-        chunks = chunk_indptr, first_chunks, later, hubs, torch.searchsorted(hubs, rows[later])
+        counts = (lengths[hubs] - 1).long() // CHUNK  # of later chunks
+        hub_of_later = torch.repeat_interleave(counts)
+        number = torch.arange(1, len(hub_of_later) + 1, device=hubs.device)
+        rows, within = hubs[hub_of_later], number - (counts.cumsum(0) - counts)[hub_of_later]
+        first_chunks = torch.ones_like(indptr).index_put_((hubs + 1,), counts.int() + 1)
+        first_chunks = first_chunks.cumsum_(0).sub_(1)
+        chunk_indptr = indptr.new_empty(len(indptr) + len(number))
+        chunk_indptr[first_chunks] = indptr
+        chunk_indptr[rows + number] = (indptr[rows] + CHUNK * within).int()
+        chunks = chunk_indptr, first_chunks, rows + number, hubs, hub_of_later
         return cls(indptr, indices, longest_first, *(part.int() for part in chunks))
 
     def row_sums(self, chunk_sums: Tensor) -> Tensor:
