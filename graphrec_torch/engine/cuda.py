@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from threading import get_ident
 
 import torch
 from torch import Tensor
@@ -40,7 +41,8 @@ class CudaRunner(TunedRunner):
     def __init__(self, program: Program, items: Order, threads: int):
         super().__init__(program, items, threads)
         self.device = items.nodes.device
-        self.zeroed: dict[tuple[int, ...], Tensor] = {}  # wide panels cost too much to clear whole
+        # Wide panels cost too much to clear whole. Threads may be on different streams.
+        self.zeroed: dict[tuple[int, tuple[int, ...]], Tensor] = {}
 
     def footprint(self) -> Footprint:
         widths, steps = self.program.widths(), self.program.steps
@@ -141,7 +143,7 @@ class _Walk:
     def recycle(self, panels: _Panels) -> None:
         if panels.marks is not None and self.panels > 1:
             triton_hops.clear(panels.values, panels.marks)
-            self.runner.zeroed[panels.values.shape] = panels.values
+            self.runner.zeroed[get_ident(), panels.values.shape] = panels.values
 
     def _push(self, step: DeviceStep) -> None:
         hop = step.matrix
@@ -215,8 +217,8 @@ class _Walk:
         pushed_on = any(way is Way.PUSH and step.source == value for step, way in self.steps)
         if not pushed_on and value != self.program.result:
             return _Panels(like.new_zeros(shape))
-        values = self.runner.zeroed.pop(shape, None)
-        if any(other[0] != self.panels for other in list(self.runner.zeroed)):
+        values = self.runner.zeroed.pop((get_ident(), shape), None)
+        if any(other[0] != self.panels for _, other in list(self.runner.zeroed)):
             self.runner.release()
         marks = like.new_zeros(shape[:2], dtype=torch.int8)
         return _Panels(like.new_zeros(shape) if values is None else values, marks)

@@ -35,7 +35,7 @@ class PlainRunner:
         self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         columns, count = self._columns(profiles), len(self.items.nodes)
-        columns[excluded.columns.long(), excluded.owners()] = 0
+        columns[excluded.columns.long(), excluded.owners()] = columns.new_zeros(())
         if allowed is not None:
             columns *= allowed[:, None]
         ordered = columns.new_empty(count + -count % GROUP, len(profiles))
@@ -79,7 +79,8 @@ class MatrixRanker:
             profiles.columns, self.matrix, profiles.starts, mode="sum",
             per_sample_weights=profiles.weights().float(), include_last_offset=True,
         )  # fmt: skip
-        scores[excluded.owners(), self.items.places[excluded.columns.long()]] = 0
+        barred = excluded.owners(), self.items.places[excluded.columns].long()
+        scores[barred] = scores.new_zeros(())  # a plain 0 would be copied from the host
         if allowed is not None:
             scores[:, : len(allowed)] *= allowed[self.items.nodes]
         return best_of(scores, k, self.items)

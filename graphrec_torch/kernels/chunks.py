@@ -30,10 +30,9 @@ class ChunkedCsr(NamedTuple):
     @classmethod
     def of(cls, indptr: Tensor, indices: Tensor) -> "ChunkedCsr":
         lengths = indptr.diff()
-        longest_first = largest_first(lengths)
         hubs = (lengths > CHUNK).nonzero()[:, 0]
         if not len(hubs):
-            return cls(indptr, indices, longest_first, indptr, *[indptr.new_empty(0)] * 4)
+            return cls.without_hubs(indptr, indices)
         counts = (lengths[hubs] - 1).long() // CHUNK  # of later chunks
         hub_of_later = torch.repeat_interleave(counts)
         number = torch.arange(1, len(hub_of_later) + 1, device=hubs.device)
@@ -44,7 +43,12 @@ class ChunkedCsr(NamedTuple):
         chunk_indptr[first_chunks] = indptr
         chunk_indptr[rows + number] = (indptr[rows] + CHUNK * within).int()
         chunks = chunk_indptr, first_chunks, rows + number, hubs, hub_of_later
-        return cls(indptr, indices, longest_first, *(part.int() for part in chunks))
+        return cls(indptr, indices, largest_first(lengths), *(part.int() for part in chunks))
+
+    @classmethod
+    def without_hubs(cls, indptr: Tensor, indices: Tensor) -> "ChunkedCsr":
+        nothing = indptr.new_empty(0)
+        return cls(indptr, indices, largest_first(indptr.diff()), indptr, *[nothing] * 4)
 
     def row_sums(self, chunk_sums: Tensor) -> Tensor:
         """Each row's sum, from those of its chunks."""

@@ -40,11 +40,12 @@ def pattern(index: list[Tensor], by_column: bool) -> ChunkedCsr:
 def triton_runs(device: torch.device) -> bool:
     """Try a real launch, since Triton needs a C compiler and a driver as well as its package."""
     try:
-        from graphrec_torch.kernels.triton_hops import pull
+        from graphrec_torch.kernels.triton_hops import LANES, pull
 
-        indptr = torch.arange(2, dtype=torch.int32, device=device)
-        x, out = torch.ones(2, 1, 1, device=device)
-        pull(ChunkedCsr.of(indptr, indptr[:1]), None, x, out)
+        one_edge = ChunkedCsr.without_hubs(
+            indptr := torch.arange(2, device=device).int(), indptr[:1]
+        )
+        pull(one_edge, None, *torch.ones(2, 1, 1, LANES, device=device))
     except torch.OutOfMemoryError:
         raise
     except Exception as error:

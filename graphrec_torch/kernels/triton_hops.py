@@ -1,7 +1,8 @@
 """Hops on CUDA. Importing this module imports Triton.
 
 Users are stored as panels, `[panel, node, lane]`: one panel fits the GPU's L2 cache, and a
-node's lanes are one contiguous read. An argument that is None is compiled away. The loops are
+node's lanes are one contiguous read. An argument that is None is compiled away. Triton reads the
+annotation `int` as 32 bits and never None, so other numbers are annotated as tensors. The loops are
 `while` loops for the interpreter's sake.
 """
 
@@ -38,10 +39,10 @@ def pull_kernel(
     maxima: tl.tensor,
     out: tl.tensor,
     rows: int,
-    columns: int,
-    x_stride: int,
-    later_stride: int,
-    out_stride: int,
+    columns: tl.tensor,
+    x_stride: tl.tensor,
+    later_stride: tl.tensor,
+    out_stride: tl.tensor,
     ADD: tl.constexpr,
     LANES: tl.constexpr,
     ROWS: tl.constexpr,
@@ -90,7 +91,9 @@ def pull_kernel(
             mask = (added < count)[:, None] & used
             value = tl.load(later + (first + added)[:, None] * node_stride, mask, 0.0) + lost
             rounded = total + value
-            total, lost = rounded, value - (rounded - total)
+            lost = value - (rounded - total)
+            lost = tl.where(tl.abs(lost) < 3e38, lost, 0.0)  # an overflow stays infinite
+            total = rounded
             added += 1
 
     target = out + panel * out_stride + row.to(tl.int64)[:, None] * node_stride + lane
@@ -108,14 +111,14 @@ def pull_kernel(
 @triton.jit
 def _spread(
     value: tl.tensor,
-    first: int,
-    stop: int,
+    first: tl.tensor,
+    stop: tl.tensor,
     indices: tl.tensor,
     weights: tl.tensor,
     target_scale: tl.tensor,
     lanes: tl.tensor,
     marks: tl.tensor,
-    first_node: int,
+    first_node: tl.tensor,
     LANES: tl.constexpr,
     EDGES: tl.constexpr,
 ) -> None:
@@ -147,7 +150,7 @@ def push_entries_kernel(
     target_scale: tl.tensor,
     out: tl.tensor,
     marks: tl.tensor,
-    out_nodes: int,
+    out_nodes: tl.tensor,
     LANES: tl.constexpr,
     EDGES: tl.constexpr,
 ) -> None:
@@ -170,7 +173,7 @@ def push_entries_kernel(
 def push_panels_kernel(
     frontier: tl.tensor,
     x: tl.tensor,
-    x_nodes: int,
+    x_nodes: tl.tensor,
     indptr: tl.tensor,
     indices: tl.tensor,
     weights: tl.tensor,
@@ -178,7 +181,7 @@ def push_panels_kernel(
     target_scale: tl.tensor,
     out: tl.tensor,
     marks: tl.tensor,
-    out_nodes: int,
+    out_nodes: tl.tensor,
     LANES: tl.constexpr,
     EDGES: tl.constexpr,
 ) -> None:
@@ -202,7 +205,7 @@ def push_panels_kernel(
 
 @triton.jit
 def clear_kernel(
-    x: tl.tensor, marks: tl.tensor, count: int, LANES: tl.constexpr, NODES: tl.constexpr
+    x: tl.tensor, marks: tl.tensor, count: tl.tensor, LANES: tl.constexpr, NODES: tl.constexpr
 ) -> None:
     node = tl.program_id(0).to(tl.int64) * NODES + tl.arange(0, NODES)
     marked = tl.load(marks + node, node < count, 0) != 0

@@ -60,6 +60,12 @@ def test_every_choice_of_push_and_pull_gives_the_formula(path, algorithm, graph,
         np.testing.assert_allclose(scores, listed, atol=limit)
 
 
+@pytest.mark.parametrize("path", TRITON)
+def test_a_sum_that_overflows_in_a_hub_stays_infinite(path):
+    hub, x = Sparse(torch.ones(900, 1)).to(path[1]), torch.full((2, 900), 3e36, device=path[1])
+    assert hub(x, path[0]).cpu().tolist() == [[torch.inf]] * 2
+
+
 class Crossings(TorchDispatchMode):
     """Counts the operations that make the host wait for the device."""
 

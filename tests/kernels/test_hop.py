@@ -58,28 +58,22 @@ def test_where_triton_cannot_run_torch_takes_over_and_says_so(monkeypatch, caplo
 
 
 COMPILE = """
-import sys, torch, triton
+import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+from triton.compiler import ASTSource, make_backend
+from triton.runtime.jit import create_function_from_signature
 from graphrec_torch.kernels import triton_hops
 from tests.kernels.launches import launch_every_variant
 
-KINDS = {torch.int8: "i8", torch.int32: "i32", torch.int64: "i64", torch.float32: "fp32",
-         torch.float64: "fp64"}
-built = {}
+target, built = GPUTarget("cuda", 90, 32), {}
+backend = make_backend(target)
 
-def build(kernel, programs, like, *arguments):
-    signature, constants, aligned = {}, {}, {}
-    for at, (parameter, value) in enumerate(zip(kernel.params, arguments, strict=True)):
-        is_tensor = isinstance(value, torch.Tensor)
-        signature[parameter.name] = f"*{KINDS[value.dtype]}" if is_tensor else "i32"
-        if not is_tensor and (parameter.is_constexpr or value in (None, 1)):  # as Triton does
-            signature[parameter.name], constants[parameter.name] = "constexpr", value
-        elif is_tensor or value % 16 == 0:
-            aligned[at,] = [["tt.divisibility", 16]]
+def build(kernel, programs, like, *arguments):  # with the types that Triton's launcher would give
+    bound = create_function_from_signature(kernel.signature, kernel.params, backend)(*arguments)
+    _, signature, constants, hints = kernel._pack_args(backend, {}, *bound)
+    assert all(signature[name] == "constexpr" for name, value in bound[0].items() if value is None)
     if (key := repr((kernel.__name__, signature, constants))) not in built:
-        source = ASTSource(kernel, signature, constants, aligned)
-        built[key] = triton.compile(source, target=GPUTarget("cuda", 90, 32))
+        built[key] = triton.compile(ASTSource(kernel, signature, constants, hints), target=target)
         assert built[key].asm["cubin"] and "sm_90" in built[key].asm["ptx"]
 
 triton_hops._launch = build
