@@ -2,28 +2,44 @@
 
 import copy
 import dataclasses
-from collections.abc import Collection
+import inspect
+import json
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import nn
 
 from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.algorithms.profile import Part
+from graphrec_torch.algorithms.registry import CLASSES, register
 from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.operators import Learned, Operator, Scalar
 
 WALKED = ("user_item", "user_query", "query_item")
+_CATCH_ALL = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 EXPONENT = -4, 4  # past these, a hub's degree to that power leaves float32's range
 
 
 @dataclasses.dataclass(frozen=True)
 class Algorithm:
-    """Frozen parameters and a formula. It knows nothing of devices, blocks or ids."""
+    """Frozen parameters and a formula. It knows nothing of devices, blocks or ids.
+
+    A subclass is a frozen dataclass, decorated or not. Defining it makes it known by its `name`,
+    which by default is the class's own in snake case.
+    """
 
     name: ClassVar[str]
     differentiable: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        register(cls)
+
+    def __new__(cls, *arguments: Any, **parameters: Any) -> Self:
+        _make_dataclass(cls)  # not sooner, since a decorator may be about to
+        return super().__new__(cls)
 
     def formula(self, hops: Hops) -> Operator:
         """The map from profiles to item scores."""
@@ -63,29 +79,89 @@ class Algorithm:
                 raise InputError(f"{self} does not depend on {name}, so it cannot be learned.")
         return Learned(operator, parameters) if parameters else operator
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Each parameter's default, which is `inspect.Parameter.empty` where it has none."""
+        _make_dataclass(cls)
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind not in _CATCH_ALL}
+
     def config(self) -> dict[str, Any]:
         """The name and the parameters as plain data, which `from_config` reads."""
-        fields = dataclasses.fields(self)
-        values = {field.name: getattr(self, field.name) for field in fields}
-        return {"name": self.name} | {
-            key: int(v) if isinstance(v, Integral) else float(v) if isinstance(v, Real) else v
-            for key, v in values.items()
-        }
+        names = (name for name in self.defaults() if hasattr(self, name))
+        return {"name": self.name} | {name: _plain(getattr(self, name)) for name in names}
+
+    def lasting_config(self) -> dict[str, Any]:
+        """`config`, for a file. It is refused unless it gives this very algorithm back."""
+        for part in self.parts():
+            kind, way_out = type(part), "Keep its parameters to numbers, text and algorithms."
+            if CLASSES.get(part.name) is not kind:
+                way_out = f"The name {part.name!r} now belongs to another class; give it its own."
+            elif _comes_back(part):
+                continue
+            raise InputError(f"{kind.__name__} cannot be written down and made again. {way_out}")
+        return self.config()
+
+    def parts(self) -> Iterator["Algorithm"]:
+        """This algorithm, and all that are among its parameters."""
+        yield self
+        for value in vars(self).values():
+            for part in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(part, Algorithm):
+                    yield from part.parts()
 
     @staticmethod
-    def from_config(config: Any) -> "Algorithm":
+    def from_config(config: object) -> "Algorithm":
         """An algorithm from its name, or from a mapping of `name` and its parameters."""
         if isinstance(config, Algorithm):
             return config
-        parameters = {"name": config} if isinstance(config, str) else dict(config)
-        kinds = {kind.name: kind for kind in Algorithm.__subclasses__() if hasattr(kind, "name")}
-        check_choice("algo", name := parameters.pop("name", None), sorted(kinds))
-        fields = [field.name for field in dataclasses.fields(kinds[name])]
-        for key in parameters.keys() - fields:
+        if not isinstance(config, str | Mapping):
+            raise InputError(f"Give an algorithm such as Diffusion(), or its name; not {config!r}.")
+        parameters: dict[str, Any] = {"name": config} if isinstance(config, str) else dict(config)
+        check_choice("algo", name := parameters.pop("name", None), sorted(CLASSES))
+        known = CLASSES[name].defaults()
+        for key in parameters.keys() - known:
             raise InputError(
-                f"{name} has no parameter {key}. It has: {', '.join(fields) or 'none'}."
+                f"{name} has no parameter {key}. It has: {', '.join(known) or 'none'}."
             )
-        return kinds[name](**parameters)
+        for key, default in known.items():
+            if default is inspect.Parameter.empty and key not in parameters:
+                raise InputError(f"{name} needs a value for its parameter {key}.")
+        return CLASSES[name](**{key: _revived(value) for key, value in parameters.items()})
 
     def meaningless(self, call: str, reason: str) -> InputError:
         return InputError(f"{call} has no meaning for {self.name}, which {reason}.")
+
+
+def _make_dataclass(kind: type[Algorithm]) -> None:
+    for each in reversed(kind.__mro__):
+        own = vars(each)
+        if issubclass(each, Algorithm) and not own.keys() & {"__dataclass_fields__", "__init__"}:
+            inherited = {f.name: f.type for f in dataclasses.fields(each) if f.name in own}
+            each.__annotations__ = inherited | inspect.get_annotations(each)
+            dataclasses.dataclass(frozen=True)(each)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Algorithm):
+        return value.config()
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return int(value) if isinstance(value, Integral) else float(value)
+    return value
+
+
+def _revived(value: Any) -> Any:
+    if isinstance(value, Mapping) and value.get("name") in list(CLASSES):
+        return Algorithm.from_config(value)
+    return tuple(map(_revived, value)) if isinstance(value, list) else value
+
+
+def _comes_back(algorithm: Algorithm) -> bool:
+    try:
+        again = Algorithm.from_config(json.loads(json.dumps(algorithm.config())))
+        ours, theirs = ({k: _plain(v) for k, v in vars(one).items()} for one in (algorithm, again))
+        return ours == theirs
+    except (TypeError, ValueError, RuntimeError):  # also arrays, which have no one truth value
+        return False

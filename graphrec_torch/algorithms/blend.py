@@ -64,9 +64,5 @@ class Blend(Algorithm):
     def similarity(self, hops: Hops) -> Operator:
         return self._weighted([member.similarity(hops) for member in self.members])
 
-    def config(self) -> dict[str, Any]:
-        members = [member.config() for member in self.members]
-        return {"name": self.name, "members": members, "weights": list(self.weights or ())}
-
     def _weighted(self, operators: list[Operator]) -> Operator:
         return Sum(*(w * op for w, op in zip(self.weights or (), operators, strict=True)))

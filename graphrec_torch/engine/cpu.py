@@ -14,7 +14,6 @@ from graphrec_torch.engine.runner import WATCHER, Footprint, Schedule
 from graphrec_torch.engine.tuned import TunedRunner
 from graphrec_torch.kernels import cpu_walk
 from graphrec_torch.kernels.chunks import CHUNK
-from graphrec_torch.kernels.compiling import in_threads
 from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS, SPARE
 from graphrec_torch.kernels.cpu_matrix import rank_from_matrix
 from graphrec_torch.kernels.cpu_walk import Code, Workspace, aligned_zeros
@@ -22,6 +21,7 @@ from graphrec_torch.kernels.lanes import LANES
 from graphrec_torch.kernels.layout import Layout, lay_out, padded
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Sparse
+from graphrec_torch.threads import in_threads
 
 BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's are
 

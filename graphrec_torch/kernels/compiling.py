@@ -2,14 +2,11 @@
 
 import functools
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numba
 from numba.core import event
-
-Task = TypeVar("Task")
 
 # Kernels allocate nothing, so they go without reference counts, which threads would contend for.
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"}
@@ -27,14 +24,6 @@ def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call. Leaving out its wrappers saves compile time."""
     bare: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(function, **_OPTIONS, **bare)
-
-
-def in_threads(run: Callable[[Task], Any], tasks: Sequence[Task], threads: int) -> list[Any]:
-    """Run the tasks on a pool that ends with them, which leaves the process safe to fork."""
-    if min(threads, len(tasks)) <= 1:
-        return [run(task) for task in tasks]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(run, tasks))
 
 
 @functools.cache

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphrec_torch.kernels.compiling import in_threads, kernel
+from graphrec_torch.kernels.compiling import kernel
 from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.threads import in_threads
 
 
 def middle_places(scores: Tensor, targets: Rows, excluded: Rows, threads: int = 1) -> Tensor:
