@@ -69,12 +69,16 @@ def owners(graph: Graph, layer: str, ids: Any, unknown: str) -> tuple[Tensor | N
 
 
 def allow_list(graph: Graph, items: Any, unknown: str) -> Tensor | None:
+    """A mask of the items listed, or each item's factor from a mapping of ids to numbers."""
     if items is None:
         return None
-    positions = locate(graph, "items", items, unknown)
+    ids, factors = _ids_and_weights(items, "items", "factor")
+    positions = locate(graph, "items", ids, unknown)
     allowed = torch.zeros(len(graph.items), dtype=torch.bool, device=graph.device)
-    allowed[positions[positions >= 0]] = True
-    return allowed
+    if factors is None:
+        return allowed.index_fill_(0, positions[positions >= 0], True)
+    values = torch.from_numpy(factors).to(graph.device, torch.float32)
+    return allowed.float().index_put_((positions[positions >= 0],), values[positions >= 0])
 
 
 def exclusions(
@@ -89,7 +93,7 @@ def exclusions(
     if not isinstance(exclude, Mapping | pd.DataFrame):
         barred = allow_list(graph, exclude, "skip")
         assert barred is not None
-        return seen, ~barred if allowed is None else allowed & ~barred
+        return seen, ~barred if allowed is None else allowed * ~barred
     if asked is None:
         raise InputError("exclude must be a list of items here, as there is no user to match.")
     if isinstance(exclude, Mapping):
@@ -113,10 +117,7 @@ def exclusions(
 
 def history(graph: Graph, layer: str, given: Any) -> Rows:
     """One row from a list of ids, each of weight 1, or from a mapping of ids to weights."""
-    if isinstance(given, pd.Series) and given.index.name == LAYERS[layer]:  # as from value_counts
-        given = given.to_dict()
-    weighted = isinstance(given, Mapping)
-    ids = list(given) if weighted or isinstance(given, Iterator) else [] if given is None else given
+    ids, weights = _ids_and_weights([] if given is None else given, layer, "weight")
     positions = locate(graph, layer, ids, "skip").cpu().numpy()
     if unknown := int((positions < 0).sum()):
         first = as_ids(ids)[int(positions.argmin())].as_py()
@@ -124,11 +125,20 @@ def history(graph: Graph, layer: str, given: Any) -> Rows:
         warnings.warn(f"Skipped {unknown} unknown {noun}, such as {first!r}.", stacklevel=3)
     columns, repeats = np.unique(positions[positions >= 0], return_inverse=True)
     values = None
-    if weighted:
-        for key, weight in given.items():
-            check_number(f"The weight of {key!r}", weight, 0, 1e30)
-        weights = np.array(list(given.values()), np.float64)[positions >= 0]
+    if weights is not None:
+        weights = weights[positions >= 0]
         values = torch.from_numpy(np.bincount(repeats, weights).astype(np.float32))
     starts = torch.tensor([0, len(columns)], dtype=torch.int32, device="cpu")
     row = Rows(starts, torch.from_numpy(columns).int(), values, len(graph.ids(layer)))
     return row.to(graph.device)
+
+
+def _ids_and_weights(given: Any, layer: str, noun: str) -> tuple[Any, np.ndarray | None]:
+    """The ids of a list or a mapping, and the mapping's numbers."""
+    if isinstance(given, pd.Series) and given.index.name == LAYERS[layer]:  # as from value_counts
+        given = given.to_dict()
+    if not isinstance(given, Mapping):
+        return list(given) if isinstance(given, Iterator) else given, None
+    for key, weight in given.items():
+        check_number(f"The {noun} of {key!r}", weight, 0, 1e30)
+    return list(given), np.array(list(given.values()), np.float64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,12 +19,13 @@ from graphrec_torch.operators import Operator
 class Model:
     """Cheap to make: models of one graph share their `Hops`, and all else waits for first use.
 
+    A model never changes. `choice` is what a search found, if one chose the algorithm.
     `users` is always a tensor of positions on the graph's device, or None for everybody.
     Position -1 is somebody with no history.
     """
 
-    def __init__(self, algorithm: Algorithm, hops: Hops):
-        self.algorithm, self.hops, self.graph = algorithm, hops, hops.graph
+    def __init__(self, algorithm: Algorithm, hops: Hops, choice: Any = None):
+        self.algorithm, self.hops, self.graph, self.choice = algorithm, hops, hops.graph, choice
         with torch.no_grad():
             self.operator = algorithm.formula(hops)
             self.parts = algorithm.profile(hops)

@@ -5,5 +5,6 @@ defaults:
 model: null
 users: null
 unknown: error
+min_users: 3  # a query that fewer have typed is not shown to others
 output_format: parquet
 part_size: 50000

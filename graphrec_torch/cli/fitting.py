@@ -42,15 +42,15 @@ def prepare(config: Config) -> Fitted:
     return fit(config) if config.model is None else _load(config)
 
 
-def fit(config: Config, keep_queries: bool = False) -> Fitted:
+def fit(config: Config, to_save: bool = False) -> Fitted:
     config.refuse("data.test_path", because=f"task={config.task} tests nothing")
     recommender, watch = build.recommender(config), Stopwatch()
     chooses = not isinstance(recommender.algorithm, Algorithm)  # from the rows and their times
     queries = build.needs_queries([recommender.algorithm])
-    if keep_queries and not queries:
+    if to_save and not queries:
         queries = None
     with watch.stage("read"):
-        dataset = load_data(config, times=None if chooses else False, queries=queries)
+        dataset = load_data(config, times=None if chooses or to_save else False, queries=queries)
     summary.show_data(dataset)
     titles = {"items": dataset.titles, "queries": dataset.query_titles}
     with watch.stage("fit"):

@@ -12,6 +12,7 @@ from graphrec_torch.cli.selection import beside_log, id_files
 from graphrec_torch.cli.terminal import note
 from graphrec_torch.data.columns import NoColumnError
 from graphrec_torch.data.datasets import Dataset, load_dataset
+from graphrec_torch.data.events import require_clicks
 from graphrec_torch.data.log import read_log, read_titles
 from graphrec_torch.errors import InputError
 
@@ -46,6 +47,7 @@ def load_data(
         raise InputError(
             str(error).replace(f"{lack}.", f"{lack}, which {_asker(config)} needs.")
         ) from None
+    require_clicks(dataset.log)
     if data.test_path is not None:
         dataset = replace(dataset, test=_read_test(config, dataset.log, options))
     return dataset if titles is None else replace(dataset, titles=titles)

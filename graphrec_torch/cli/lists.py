@@ -116,6 +116,8 @@ class Lists:
         if tally.empty and self.owners == "users":
             start = "query that led to a click" if self._needs_queries() else "click"
             fact("", f"It cannot start from a user with no {start}.")
+        if self.listed == "queries":
+            fact("", f"Only queries of at least min_users={self.config.min_users} users may be.")
         if hasattr(self.config, "fill"):
             fact("", fill_advice(self.config))
 

@@ -3,6 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
+from graphrec_torch import storage
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths
 from graphrec_torch.cli.summary import Stopwatch, counted, fact
@@ -53,6 +54,7 @@ def check_model_path(config: Config) -> None:
     config.refuse("output", because=f"task={config.task} writes to model=")
     config.refuse("data.titles", because="a model holds no titles")
     check_output(config.model, input_paths(config))
+    storage.check_destination(config.model)
 
 
 def save_model(config: Config, recommender: Recommender, watch: Stopwatch) -> None:

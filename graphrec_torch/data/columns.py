@@ -1,7 +1,7 @@
 """Which column holds the users, the items, the queries and so on."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from graphrec_torch.errors import InputError
@@ -113,6 +113,10 @@ class Role:
 
 def aliased(roles: Mapping[str, Role], aliases: Aliases | None) -> dict[str, Role]:
     return {key: replace(role, aliases=(aliases or {}).get(key)) for key, role in roles.items()}
+
+
+def has_ratings(names: Collection[str]) -> bool:
+    return len(Role(RATING).matches(list(names))) == 1
 
 
 def count_known(roles: Mapping[str, Role], cells: Sequence[str]) -> int:

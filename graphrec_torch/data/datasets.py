@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from graphrec_torch.data.files import atomic
-from graphrec_torch.data.log import as_log, read_log, read_titles
+from graphrec_torch.data.log import as_log, read_log, read_titles, source_record
 from graphrec_torch.errors import InputError, check_choice
 
 
@@ -147,13 +147,8 @@ def _example(options: dict[str, Any]) -> Dataset:
     log, titles = example_log()
     log = as_log(log, **options)
     roles = {"user": "user_id", "item": "item_id", "query": "query", "timestamp": "timestamp"}
-    log.attrs["source"] = {
-        "path": "example",
-        "columns": {role: name for role, name in roles.items() if options.get(role) is not False},
-        "file_columns": list(log.columns),
-        "rows": len(log),
-        "rows_below_min_rating": 0,
-    }
+    used = {role: name for role, name in roles.items() if options.get(role) is not False}
+    log.attrs["source"] = source_record(log, used, list(log.columns), {}) | {"path": "example"}
     credit = "A synthetic search log, made by a seeded generator."
     return Dataset("example", log, titles=titles, credit=credit, synthetic=True)
 

@@ -105,11 +105,17 @@ def edge_set(indices: Tensor, weights: Tensor, shape: tuple[int, ...]) -> Tensor
 
 
 def from_pairs(
-    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | bool, shape: tuple[int, int]
+    rows: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray | bool,
+    shape: tuple[int, int],
+    dtype: torch.dtype = torch.float32,
+    add: bool = True,
 ) -> tuple[Tensor, int]:
     """The edge set of the pairs without a negative position, and the number of such pairs.
 
     `weights` is each pair's weight, or True to count repeats, or False for edges of weight 1.
+    NaN stands for a pair without a weight. It adds 1, or without `add` changes no known weight.
     """
     keys = rows.astype(np.int64)
     keys <<= 32
@@ -125,40 +131,18 @@ def from_pairs(
     indices = _unpack(torch.from_numpy(keys[first]))
     check_limit(indices.shape[1], "edges")
     if weights is False:
-        return edge_set(indices, torch.ones(indices.shape[1], device="cpu"), shape), len(keys)
+        return edge_set(indices, indices.new_ones(indices.shape[1], dtype=dtype), shape), len(keys)
     starts = np.flatnonzero(first)
     sums = np.diff(starts, append=len(keys))
-    if weights is not True:
+    if weights is not True and not add:
+        sums = np.nan_to_num(np.fmax.reduceat(weights, starts), nan=1)
+    elif weights is not True:
+        weights[np.isnan(weights)] = 1
         # Rounding depends on the order of a long sum, and the order of the rows must not show.
         summed = np.flatnonzero(np.repeat(sums > 2, sums))
         weights[summed] = weights[summed[np.lexsort((weights[summed], keys[summed]))]]
         sums = np.add.reduceat(weights, starts)
-    return _without_zeros(indices, torch.from_numpy(sums).float(), shape), len(keys)
-
-
-def merged(old: Tensor, rows: np.ndarray, columns: np.ndarray, new: Tensor, add: bool) -> Tensor:
-    """The edges of `old`, moved to `rows` and `columns`, together with those of `new`.
-
-    An edge in both weighs the sum of the two if `add`, and else what it did. The result is on
-    the CPU, in the type of `old`.
-    """
-    old = old.detach().cpu()
-    old_rows, old_columns = old.indices().numpy()
-    keys, weights = (rows << 32)[old_rows], old.values().numpy()
-    keys |= columns[old_columns]
-    if (np.diff(rows) < 0).any() or (np.diff(columns) < 0).any():
-        order = np.argsort(keys)
-        keys, weights = keys[order], weights[order]
-    new_keys = (new.indices()[0] << 32 | new.indices()[1]).numpy()
-    places = np.searchsorted(keys, new_keys)
-    fresh = places == len(keys)
-    fresh[~fresh] = keys[places[~fresh]] != new_keys[~fresh]
-    check_limit(len(keys) + int(fresh.sum()), "edges")
-    keys = np.insert(keys, places[fresh], new_keys[fresh])
-    weights = np.insert(weights, places[fresh], new.values().numpy()[fresh])
-    if add:
-        weights[(places + np.cumsum(fresh))[~fresh]] += new.values().numpy()[~fresh]
-    return _without_zeros(_unpack(torch.from_numpy(keys)), torch.from_numpy(weights), new.shape)
+    return _without_zeros(indices, torch.from_numpy(sums).to(dtype), shape), len(keys)
 
 
 def check_limit(count: int, what: str) -> None:

@@ -104,12 +104,20 @@ def _amounts(cells: Mapping[str, pd.Series], role: str, decimal: str | None) -> 
 
 
 def liked(
-    cells: Mapping[str, pd.Series], min_rating: float, decimal: str | None, name: str
-) -> pd.Series:
+    cells: Mapping[str, pd.Series], min_rating: float, decimal: str | None
+) -> tuple[pd.Series, float]:
+    """Which rows are not rated too low, and the highest rating."""
     ratings = _amounts(cells, "rating", decimal)
-    if not (ratings >= min_rating).any():
-        raise InputError(
-            f"data.min_rating={min_rating} leaves nothing of {name}, "
-            f"whose highest rating is {ratings.max():g}. Lower it."
-        )
-    return ~(ratings < min_rating)
+    return ~(ratings < min_rating), float(ratings.max())
+
+
+def require_clicks(log: pd.DataFrame) -> None:
+    """Refuse a first log of which `min_rating` leaves nothing. An update may well be such."""
+    source = log.attrs.get("source", {})
+    if (highest := source.get("highest_rating")) is not None:
+        min_rating = source["options"]["min_rating"]
+        if not highest >= min_rating and not log.get("liked", pd.Series(True)).all():
+            raise InputError(
+                f"data.min_rating={min_rating} leaves nothing of {source['path'] or 'the log'}, "
+                f"whose highest rating is {highest:g}. Lower it."
+            )

@@ -1,10 +1,11 @@
-"""The graph of users, items and queries."""
+"""The graph: named edge sets between named layers of nodes."""
 
 from __future__ import annotations
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,18 +14,42 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from graphrec_torch.data.edges import as_edges, check_limit, edge_set, entries, from_pairs, merged
+from graphrec_torch.data import event_table
+from graphrec_torch.data.edges import as_edges, edge_set, entries, from_pairs
+from graphrec_torch.data.event_table import EDGE_SETS, LAYERS, shape_of
+from graphrec_torch.data.events import require_clicks
+from graphrec_torch.data.origin import Origin
 from graphrec_torch.data.vocabulary import TEXT, Vocabulary
 from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.threads import in_threads
 
-# Each layer's column in a log, and the layers of each edge set's rows and columns.
-LAYERS = {"users": "user_id", "items": "item_id", "queries": "query"}
-EDGE_SETS = {
-    "user_item": ("users", "items"),
-    "user_query": ("users", "queries"),
-    "query_item": ("queries", "items"),
-    "rejected": ("users", "items"),
-}
+
+@dataclass(frozen=True)
+class GraphParts:
+    """All that a graph is. `ends` names the layers of each edge set's rows and columns.
+
+    Where there are `events`, the edge sets of `EDGE_SETS` follow from them.
+    """
+
+    layers: Mapping[str, Vocabulary]
+    edge_sets: Mapping[str, Tensor]
+    ends: Mapping[str, tuple[str, str]]
+    weights: str | None
+    events: pa.Table | None = None
+    origin: Origin = field(default_factory=Origin)
+    clicks: int | None = None  # the events that are clicks
+    merged: Mapping[str, int] = field(default_factory=dict)
+
+    def linked(self, dtype: torch.dtype) -> Self:
+        """These parts with the edge sets that their events give."""
+        assert self.events is not None
+        found, clicks = event_table.linked(self.events, self.layers, self.weights, dtype)
+        others = {name: e for name, e in self.edge_sets.items() if name not in EDGE_SETS}
+        return replace(self, edge_sets=found | others, clicks=clicks)
+
+    def repeats(self) -> int:
+        """The clicks that add no edge."""
+        return 0 if self.clicks is None else self.clicks - self.edge_sets["user_item"]._nnz()
 
 
 class Graph:
@@ -80,10 +105,22 @@ class Graph:
                 stated = [e.shape[axis] for e, axis in axes if e.shape]
                 size = stated[0] if stated else max((e.extent(axis) for e, axis in axes), default=0)
                 layers[layer] = Vocabulary(range(size), fold_queries and layer == "queries")
-        edges = {name: as_edges(e, _shape(name, layers), name) for name, e in given.items()}
+        edges = {
+            name: as_edges(e, shape_of(EDGE_SETS[name], layers), name) for name, e in given.items()
+        }
         precise = any(e.dtype == torch.float64 for e in edges.values())
         like = edges["user_item"].device, torch.float64 if precise else torch.float32
-        self._set({name: _moved(e, *like) for name, e in edges.items()}, layers, weights, {})
+        moved = {name: _moved(e, *like) for name, e in edges.items()}
+        self.parts = GraphParts(
+            {layer: layers[layer] for layer in LAYERS}, moved, EDGE_SETS, weights
+        )
+
+    @classmethod
+    def of_parts(cls, parts: GraphParts) -> Graph:
+        """Take parts that are known to be valid, on one device and of one dtype."""
+        graph = cls.__new__(cls)
+        graph.parts = parts
+        return graph
 
     @classmethod
     def from_log(
@@ -109,11 +146,12 @@ class Graph:
         `merged` counts what was merged on the way: the rows that repeat a user-item pair
         ("pairs"), and the further spellings of queries ("spellings").
         """
-        layers, codes, spellings = _encode(log, fold_queries)
+        events, layers, spellings = event_table.of_log(log, weights, fold_queries)
+        require_clicks(log)
         if log.empty and users is None:
             raise InputError("The log has no rows. Check the filters that made it.")
         for layer, given in _given_layers((users, items, queries), fold_queries).items():
-            if layer in codes:
+            if layer in events.column_names:
                 positions = given.find(layers[layer].array)
                 if (positions < 0).any():
                     absent = layers[layer].array[int(positions.argmin())].as_py()
@@ -121,58 +159,99 @@ class Graph:
                         f"The log has the {LAYERS[layer]} {absent!r}, which is not in {layer}=. "
                         "Add it there, or remove its rows."
                     )
-                codes[layer] = _renumbered(codes[layer], positions)
+                events = event_table.renumbered(events, {layer: positions})
             layers[layer] = given
-        edges, clicks = _link(log, layers, codes, weights)
-        counts = {"pairs": clicks - edges["user_item"]._nnz(), "spellings": spellings}
-        return cls.__new__(cls)._set(edges, layers, weights, counts)
+        layers = {layer: layers[layer] for layer in LAYERS}
+        parts = GraphParts(layers, {}, EDGE_SETS, weights, events, Origin().adding(log))
+        parts = parts.linked(torch.float32)
+        return cls.of_parts(
+            replace(parts, merged={"pairs": parts.repeats(), "spellings": spellings})
+        )
 
     def extended(self, log: pd.DataFrame) -> Graph:
         """The graph that `from_log` would make of this one's rows and those of `log` together.
 
         Sorted ids are sorted anew, so positions may move; in any other order, new ids come last.
-        Sums of fractional weights can differ in their last bit. `merged` counts the new rows only.
+        `merged` counts the new rows only.
         """
-        new_layers, codes, spellings = _encode(log, self.fold_queries)
-        layers, moves = {}, {}
-        with ThreadPoolExecutor() as pool:
-            unions = pool.map(lambda layer: self._layers[layer].union(new_layers[layer]), LAYERS)
-            for layer, (vocabulary, old, new) in zip(LAYERS, unions, strict=True):
-                layers[layer], moves[layer] = vocabulary, old
-                if layer in codes:
-                    codes[layer] = _renumbered(codes[layer], new)
-        edges, clicks = _link(log, layers, codes, self.weights)
-        for name, old_edges in self.edge_sets.items():
-            if name not in edges:
-                nothing = np.empty(0, np.int32)
-                edges[name], _ = from_pairs(nothing, nothing, False, _shape(name, layers))
-            rows, columns = (moves[layer] for layer in EDGE_SETS[name])
-            add = self.weights is not None and name != "rejected"
-            edges[name] = merged(old_edges, rows, columns, edges[name], add)
-        added = edges["user_item"]._nnz() - self.user_item._nnz()
-        counts = {"pairs": clicks - added, "spellings": spellings}
-        graph = type(self).__new__(type(self))._set(edges, layers, self.weights, counts)
-        return graph.to(self.device, self.dtype)
+        events, layers, spellings = event_table.of_log(log, self.weights, self.fold_queries)
+        grown, positions = self._grown(layers)
+        assert grown.events is not None
+        events = event_table.joined(grown.events, event_table.renumbered(events, positions))
+        parts = replace(grown, events=events, origin=self.origin.adding(log)).linked(self.dtype)
+        counts = {"pairs": parts.repeats() - self.parts.repeats(), "spellings": spellings}
+        return self._like(replace(parts, merged=counts))
+
+    def with_items(self, items: pa.Array) -> Graph:
+        """This graph with the items that it lacks as its last, without edges."""
+        known, new = self.ids("items"), items.filter(self.find("items", items) < 0)
+        if not len(new):
+            return self
+        both = [known, new] if known.type == new.type else [known.cast(TEXT), new.cast(TEXT)]
+        layers = {**self.parts.layers, "items": Vocabulary(pa.concat_arrays(both))}
+        wider = {
+            name: edge_set(e.indices(), e.values(), shape_of(self.parts.ends[name], layers))
+            for name, e in self.edge_sets.items()
+        }
+        return self.of_parts(replace(self.parts, layers=layers, edge_sets=wider))
+
+    @property
+    def events(self) -> pa.Table:
+        """What happened, as positions. The edges of a matrix are events without a time."""
+        kept = self.parts.events
+        return event_table.of_edges(self.edge_sets) if kept is None else kept
+
+    @property
+    def origin(self) -> Origin:
+        return self.parts.origin
+
+    @property
+    def weights(self) -> str | None:
+        return self.parts.weights
+
+    @property
+    def fold_queries(self) -> bool:
+        return self.parts.layers["queries"].fold
+
+    @property
+    def merged(self) -> dict[str, int]:
+        return {"pairs": 0, "spellings": 0, **self.parts.merged}
+
+    @property
+    def user_item(self) -> Tensor:
+        return self.parts.edge_sets["user_item"]
+
+    @property
+    def user_query(self) -> Tensor | None:
+        return self.parts.edge_sets.get("user_query")
+
+    @property
+    def query_item(self) -> Tensor | None:
+        return self.parts.edge_sets.get("query_item")
+
+    @property
+    def rejected(self) -> Tensor | None:
+        return self.parts.edge_sets.get("rejected")
 
     @property
     def users(self) -> pd.Index:
         """The id of each user, by position."""
-        return self._layers["users"].index
+        return self.parts.layers["users"].index
 
     @property
     def items(self) -> pd.Index:
         """The id of each item, by position."""
-        return self._layers["items"].index
+        return self.parts.layers["items"].index
 
     @property
     def queries(self) -> pd.Index:
         """Each query, by position. Empty in a graph without queries."""
-        return self._layers["queries"].index
+        return self.parts.layers["queries"].index
 
     @property
     def edge_sets(self) -> dict[str, Tensor]:
         """The edge sets that are present, by name."""
-        return {name: edges for name in EDGE_SETS if (edges := getattr(self, name)) is not None}
+        return dict(self.parts.edge_sets)
 
     @property
     def device(self) -> torch.device:
@@ -186,16 +265,16 @@ class Graph:
 
     def ids(self, layer: str) -> pa.Array:
         """The ids of "users", "items" or "queries" as an Arrow array, to build tables from."""
-        check_choice("layer", layer, LAYERS)
-        return self._layers[layer].array
+        check_choice("layer", layer, self.parts.layers)
+        return self.parts.layers[layer].array
 
     def find(self, layer: str, ids: Any) -> np.ndarray:
         """The positions of `ids` among the "users", "items" or "queries"; -1 for an unknown one.
 
         A number finds the text that spells it, and the reverse: 7 and "7", but never "007".
         """
-        check_choice("layer", layer, LAYERS)
-        return self._layers[layer].find(ids)
+        check_choice("layer", layer, self.parts.layers)
+        return self.parts.layers[layer].find(ids)
 
     def to(self, *args: Any, **kwargs: Any) -> Graph:
         """This graph on another device or in another precision. Arguments are as in `Tensor.to`."""
@@ -204,7 +283,7 @@ class Graph:
         edges = {name: _moved(e, like.device, like.dtype) for name, e in self.edge_sets.items()}
         if all(edges[name] is e for name, e in self.edge_sets.items()):
             return self
-        return type(self).__new__(type(self))._set(edges, self._layers, self.weights, self.merged)
+        return self.of_parts(replace(self.parts, edge_sets=edges))
 
     def to_edge_index(self, name: str = "user_item") -> Tensor:
         """An edge set's indices, 2 × edges, in the order of its `values()`."""
@@ -216,13 +295,13 @@ class Graph:
 
         edges = self._edges(name).detach().cpu()
         rows, columns = edges.indices().numpy().astype(np.int32)
-        return csr_array((edges.values().numpy(), (rows, columns)), shape=tuple(edges.shape))
+        return csr_array((edges.values().numpy().copy(), (rows, columns)), shape=tuple(edges.shape))
 
     def to_torch_sparse(self, name: str = "user_item") -> Any:
         """An edge set as a `torch_sparse.SparseTensor`."""
         from torch_sparse import SparseTensor
 
-        edges = self._edges(name)
+        edges = self._edges(name).clone()
         rows, columns = edges.indices()
         return SparseTensor(
             row=rows, col=columns, value=edges.values(), sparse_sizes=edges.shape, is_sorted=True
@@ -231,7 +310,7 @@ class Graph:
     def fingerprint(self) -> str:
         """A hash of the ids, the edges and their weights, the same on every device."""
         digest = hashlib.sha256()
-        for layer, vocabulary in self._layers.items():
+        for layer, vocabulary in self.parts.layers.items():
             ids = vocabulary.array
             digest.update(f"{layer} {len(ids)} {ids.type if len(ids) else ''}".encode())
             if ids.type == TEXT:
@@ -247,40 +326,49 @@ class Graph:
         return digest.hexdigest()
 
     def __repr__(self) -> str:
-        nodes = [f"{len(ids):,} {layer}" for layer, ids in self._layers.items() if len(ids)]
+        nodes = [f"{len(ids):,} {layer}" for layer, ids in self.parts.layers.items() if len(ids)]
         edges = [f"{e._nnz():,} {name}" for name, e in self.edge_sets.items()]
         dtype = str(self.dtype).removeprefix("torch.")
         return f"Graph({', '.join(nodes)}; edges: {', '.join(edges)}; {dtype} on {self.device})"
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Dense parts: torch keeps every sparse tensor that plain pickle loads alive for good.
-        parts = {name: (e.indices(), e.detach().values()) for name, e in self.edge_sets.items()}
-        return parts, self._layers, self.weights, self.merged
+        dense = {name: (e.indices(), e.detach().values()) for name, e in self.edge_sets.items()}
+        return replace(self.parts, edge_sets={}), dense
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        parts, layers, weights, counts = state
+        parts, dense = state
         edges = {
-            name: edge_set(indices, values, _shape(name, layers))
-            for name, (indices, values) in parts.items()
+            name: edge_set(indices, values, shape_of(parts.ends[name], parts.layers))
+            for name, (indices, values) in dense.items()
         }
-        self._set(edges, layers, weights, counts)
+        self.parts = replace(parts, edge_sets=edges)
 
-    def _set(
-        self,
-        edges: dict[str, Tensor],
-        layers: dict[str, Vocabulary],
-        weights: str | None,
-        counts: dict[str, int],
-    ) -> Graph:
-        self.user_item: Tensor = edges["user_item"]
-        self.user_query: Tensor | None = edges.get("user_query")
-        self.query_item: Tensor | None = edges.get("query_item")
-        self.rejected: Tensor | None = edges.get("rejected")
-        self._layers: dict[str, Vocabulary] = {layer: layers[layer] for layer in LAYERS}
-        self.weights: str | None = weights
-        self.fold_queries: bool = layers["queries"].fold
-        self.merged: dict[str, int] = {"pairs": 0, "spellings": 0} | counts
-        return self
+    def _grown(self, others: Mapping[str, Vocabulary]) -> tuple[GraphParts, dict[str, np.ndarray]]:
+        """The parts with further ids, yet to be linked, and the positions of those ids."""
+        layers, moves, positions = dict(self.parts.layers), {}, {}
+        unions = in_threads(lambda layer: layers[layer].union(others[layer]), list(others))
+        for layer, union in zip(others, unions, strict=True):
+            layers[layer], moves[layer], positions[layer] = union
+        return self._renumbered(layers, moves, self.events), positions
+
+    def _renumbered(
+        self, layers: Mapping[str, Vocabulary], moves: Mapping[str, np.ndarray], events: pa.Table
+    ) -> GraphParts:
+        """The parts after node n has moved to `moves[layer][n]`, or has gone where that is -1."""
+        others = {}
+        for name in (name for name in self.edge_sets if name not in EDGE_SETS):
+            edges, ends = self.edge_sets[name].detach().cpu(), self.parts.ends[name]
+            pairs = zip(ends, edges.indices().numpy(), strict=True)
+            rows, columns = (moves[end][nodes] if end in moves else nodes for end, nodes in pairs)
+            weights = edges.values().double().numpy()
+            others[name], _ = from_pairs(rows, columns, weights, shape_of(ends, layers), self.dtype)
+        events = event_table.renumbered(events, moves)
+        return replace(self.parts, layers=layers, edge_sets=others, events=events)
+
+    def _like(self, parts: GraphParts) -> Graph:
+        edges = {name: _moved(e, self.device, self.dtype) for name, e in parts.edge_sets.items()}
+        return self.of_parts(replace(parts, edge_sets=edges))
 
     def _edges(self, name: str) -> Tensor:
         check_choice("The edge set", name, self.edge_sets)
@@ -293,105 +381,9 @@ def _moved(edges: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
     return edge_set(edges.indices().to(device), edges.values().to(device, dtype), edges.shape)
 
 
-def _shape(name: str, layers: dict[str, Vocabulary]) -> tuple[int, int]:
-    rows, columns = EDGE_SETS[name]
-    return len(layers[rows]), len(layers[columns])
-
-
 def _given_layers(ids: tuple[Any, Any, Any], fold_queries: bool) -> dict[str, Vocabulary]:
     return {
         layer: Vocabulary.given(layer, given, fold_queries and layer == "queries")
         for layer, given in zip(LAYERS, ids, strict=True)
         if given is not None
     }
-
-
-def _renumbered(codes: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    return np.append(positions, -1).astype(np.int32)[codes]
-
-
-def _column(log: pd.DataFrame, name: str) -> pd.Series:
-    if not isinstance(log, pd.DataFrame):
-        raise InputError(f"A log is a DataFrame, not {type(log).__name__}. Read one with read_log.")
-    if list(log.columns).count(name) != 1:
-        listed = ", ".join(map(str, log.columns))
-        raise InputError(f"The log needs one column named {name}. Its columns: {listed}.")
-    return log[name]
-
-
-def _encode(
-    log: pd.DataFrame, fold_queries: bool
-) -> tuple[dict[str, Vocabulary], dict[str, np.ndarray], int]:
-    """The log's own ids, each row's position in each layer, and the spellings merged."""
-    columns = {
-        layer: _column(log, name)
-        for layer, name in LAYERS.items()
-        if name != "query" or name in log
-    }
-
-    def encode(layer: str) -> tuple[Vocabulary, np.ndarray, int]:
-        is_query = layer == "queries"
-        return Vocabulary.encode(columns[layer], fold_queries and is_query, is_query)
-
-    layers, codes, spellings = {"queries": Vocabulary(range(0), fold_queries)}, {}, {"queries": 0}
-    with ThreadPoolExecutor() as pool:
-        for layer, encoded in zip(columns, pool.map(encode, columns), strict=True):
-            layers[layer], codes[layer], spellings[layer] = encoded
-    if codes["users"].min(initial=0) < 0:
-        row = log.index[codes["users"].argmin()]
-        raise InputError(f"Row {row} of the log has no user_id. Fill it in, or remove the row.")
-    return layers, codes, spellings["queries"]
-
-
-def _link(
-    log: pd.DataFrame,
-    layers: dict[str, Vocabulary],
-    codes: dict[str, np.ndarray],
-    weights: str | None,
-) -> tuple[dict[str, Tensor], int]:
-    """The log's edge sets, and its number of clicks."""
-    for layer, vocabulary in layers.items():
-        check_limit(len(vocabulary), layer)
-    users, items = codes["users"], codes["items"]
-    amounts: np.ndarray | bool = weights == "count"
-    if weights is not None and weights != "count":
-        amounts = _weights(_column(log, weights), clicked=items >= 0)
-    jobs: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray | bool]] = {}
-    if "liked" in log:
-        liked = _liked(_column(log, "liked"))
-        if (items[~liked] >= 0).any():
-            jobs["rejected"] = users[~liked], items[~liked], False
-            items = np.where(liked, items, -1)
-    jobs["user_item"] = users, items, amounts
-    if "queries" in codes:
-        jobs["user_query"] = users, codes["queries"], amounts
-        jobs["query_item"] = codes["queries"], items, amounts
-    with ThreadPoolExecutor() as pool:
-        made = {
-            name: pool.submit(from_pairs, *job, _shape(name, layers)) for name, job in jobs.items()
-        }
-    return {name: job.result()[0] for name, job in made.items()}, made["user_item"].result()[1]
-
-
-def _weights(column: pd.Series, clicked: np.ndarray) -> np.ndarray:
-    weights = pd.to_numeric(column, errors="coerce").to_numpy(
-        np.float64, na_value=np.nan, copy=True
-    )
-    weights[column.isna().to_numpy() & ~clicked] = 1  # a search without a click has no rating
-    wrong = ~(np.isfinite(weights) & (weights >= 0))
-    if wrong.any():
-        row = wrong.argmax()
-        raise InputError(
-            f"Row {column.index[row]} of the log has {column.name} {column.iloc[row]}. "
-            "Weights must be finite numbers of at least 0."
-        )
-    return weights
-
-
-def _liked(column: pd.Series) -> np.ndarray:
-    try:
-        return column.astype("boolean").to_numpy(bool, na_value=True)
-    except (TypeError, ValueError):
-        raise InputError(
-            "The log's liked column must hold True or False, or be left out."
-        ) from None

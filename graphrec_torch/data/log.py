@@ -1,12 +1,13 @@
 """Logs, titles and lists of ids, from files or DataFrames."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from graphrec_torch.data import columns
@@ -22,7 +23,8 @@ from graphrec_torch.data.events import (
     with_missing,
 )
 from graphrec_torch.data.layout import Layout
-from graphrec_torch.data.tables import FileOptions, Roles, read_table
+from graphrec_torch.data.sources import Source
+from graphrec_torch.data.tables import FileOptions, Roles, name_of, read_table
 from graphrec_torch.data.times import check_time_format
 from graphrec_torch.errors import InputError, check_choice, check_number
 
@@ -30,7 +32,7 @@ _RENAMED = {**ID_COLUMNS, "timestamp": "timestamp"}
 
 
 def read_log(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | list[Source],
     *,
     user: Column = None,
     item: Column = None,
@@ -57,13 +59,14 @@ def read_log(
     was not asked for stays text if it has no single reading. `missing` is the text that stands for
     an empty cell. `aliases`, such as {"user": ["who"]}, are tried before the usual names.
 
-    `log.attrs["source"]` says which columns were used and how many rows were read.
+    `log.attrs["source"]` says which files, columns and options were used, and counts the rows.
     """
     roles = aliased(_log_roles(user, item, query, timestamp, rating, weight, min_rating), aliases)
     check_time_format(time_format)
     check_choice("data.decimal", decimal, (None, "point", "comma"))
     options = FileOptions(encoding, format, separator, header)
     table = read_table(path, roles, partial(_log_positions, roles), options, is_log=True)
+    path, highest = name_of(path), None
     with _located(table.place):
         cells = {
             role: to_ids(column, role) if role in ID_COLUMNS else to_series(column)
@@ -84,15 +87,33 @@ def read_log(
         if timestamp is True and "timestamp" not in log:
             find_columns(_requiring_times(roles), table.names, str(path))
         if min_rating is not None:
-            log["liked"] = liked(cells, min_rating, decimal, str(path))
-    log.attrs["source"] = {
-        "path": str(path),
-        "columns": _used(table.columns, log),
-        "file_columns": table.names,
-        "rows": len(log),
-        "rows_below_min_rating": 0 if min_rating is None else int((~log["liked"]).sum()),
-    }
+            log["liked"], highest = liked(cells, min_rating, decimal)
+    given = {"time_format": time_format, "decimal": decimal, "missing": missing} | vars(options)
+    given |= {"min_rating": min_rating, "query": False if query is False else None}
+    log.attrs["source"] = source_record(log, _used(table.columns, log), table.names, given, highest)
+    log.attrs["source"] |= {"path": path, "files": [p.reader.source.stamp() for p in table.parts]}
     return log
+
+
+def source_record(
+    log: pd.DataFrame,
+    used: Mapping[str, str],
+    names: list[str],
+    options: Mapping[str, Any],
+    highest_rating: float | None = None,
+) -> dict[str, Any]:
+    """What `log.attrs["source"]` holds."""
+    plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
+    return {
+        "path": None,
+        "files": [],
+        "columns": dict(used),
+        "file_columns": names,
+        "options": {key: value for key, value in plain.items() if value is not None},
+        "rows": len(log),
+        "rows_below_min_rating": 0 if highest_rating is None else int((~log["liked"]).sum()),
+        "highest_rating": highest_rating,
+    }
 
 
 def as_log(
@@ -127,9 +148,9 @@ def as_log(
     with _located(
         lambda row, role: f"The log, row {frame.index[row]}, column {used.get(role, role)}"
     ):
-        made = log_columns(cells, timestamp, time_format, None)
+        made, highest = log_columns(cells, timestamp, time_format, None), None
         if min_rating is not None:
-            made["liked"] = liked(cells, min_rating, None, "the log")
+            made["liked"], highest = liked(cells, min_rating, None)
     if timestamp is True and "timestamp" not in made:
         find_columns(_requiring_times(roles), names, "The log")
 
@@ -140,7 +161,12 @@ def as_log(
     keep = [at for at, name in enumerate(labels) if at in renamed or name not in reserved]
     if not made and labels == list(frame.columns) and len(keep) == len(labels):
         return frame
-    return frame.set_axis(labels, axis=1).iloc[:, keep].assign(**made)
+    log = frame.set_axis(labels, axis=1).iloc[:, keep].assign(**made)
+    if "source" not in log.attrs or min_rating is not None:
+        given = {"min_rating": min_rating, "time_format": time_format}
+        given |= {"query": False if query is False else None}
+        log.attrs["source"] = source_record(log, _used(used, log), names, given, highest)
+    return log
 
 
 def read_titles(
@@ -234,7 +260,7 @@ def _requiring_times(roles: Roles) -> Roles:
 
 def _used(found: dict[str, str], log: pd.DataFrame) -> dict[str, str]:
     used = {role: name for role, name in found.items() if role not in (*DATE_PIECES, "time")}
-    if "timestamp" in log and "timestamp" not in used:
+    if "timestamp" in log and "timestamp" not in used and found.keys() >= set(DATE_PIECES):
         used["timestamp"] = ", ".join(found[piece] for piece in DATE_PIECES)
     return used
 

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path, PurePath
@@ -78,6 +78,13 @@ class Source:
         except pa.ArrowInvalid:
             raise self._not_text() from None
         return data
+
+    def stamp(self) -> tuple[str, str | None, int, int] | None:
+        """Where the file is, with its size and time, which change when it does."""
+        with suppress(OSError):
+            status = self.path.stat()
+            return str(self.path.absolute()), self.member, status.st_size, status.st_mtime_ns
+        return None
 
     def line_too_long(self, line: int) -> InputError:
         return InputError(

@@ -74,7 +74,7 @@ class Table:
 
 
 def read_table(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | list[Source],
     roles: Roles,
     without_header: Positions,
     options: FileOptions,
@@ -84,7 +84,7 @@ def read_table(
     parts: list[Part] = []
     chunks: list[dict[str, pa.ChunkedArray]] = []
     has_header = False
-    for source in find_sources(path, options.encoding):
+    for source in path if isinstance(path, list) else find_sources(path, options.encoding):
         reader, layout = _open(source, roles, options, is_log)
         has_header |= bool(layout and layout.header) or isinstance(reader, Parquet)
         if reader is None:
@@ -104,8 +104,15 @@ def read_table(
         parts.append(Part(reader, positions, len(columns[0])))
         chunks.append(dict(zip(positions, columns, strict=True)))
     if not any(part.rows for part in parts):
-        raise InputError(f"{path} {'has a header but no rows' if has_header else 'is empty'}.")
+        fault = "has a header but no rows" if has_header else "is empty"
+        raise InputError(f"{name_of(path)} {fault}.")
     return Table({role: _join([chunk[role] for chunk in chunks]) for role in chunks[0]}, parts)
+
+
+def name_of(path: str | PathLike[str] | list[Source]) -> str:
+    if isinstance(path, list):
+        return f"{path[0]}" + (f" and {len(path) - 1:,} more" if len(path) > 1 else "")
+    return str(path)
 
 
 def _headerless(reader: Reader) -> bool:

@@ -55,7 +55,7 @@ class Vocabulary:
         Numbers are sorted by value, text by length and then by code point. Of several spellings
         the shortest is shown, and of those the last in that order, so "Jazz" before "JAZZ".
         """
-        spellings, codes = _distinct(_to_arrow(column))
+        spellings, codes = _distinct(to_arrow(column))
         keys = _folded(spellings) if fold else spellings
         order = _order(keys, spellings if fold else None)
         if keys.type == TEXT:
@@ -88,6 +88,11 @@ class Vocabulary:
         if isinstance(self._ids, range):
             return pd.RangeIndex(len(self))
         return pd.Index(self._ids.to_pandas())
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether every id is shown in the form that it is matched by."""
+        return self._keys.equals(self.array)
 
     def find(self, ids: Any) -> np.ndarray:
         """The position of each id, or -1 where it is unknown."""
@@ -165,7 +170,7 @@ class Vocabulary:
 
 def as_ids(ids: Any) -> pa.Array:
     """Any ids as one array of 64-bit integers or of text."""
-    return _plain(_to_arrow(ids))
+    return _plain(to_arrow(ids))
 
 
 def as_sequence(ids: Any) -> Any:
@@ -179,7 +184,7 @@ def as_sequence(ids: Any) -> Any:
     return ids if isinstance(ids, pd.Series | pd.Index | pa.Array | pa.ChunkedArray) else list(ids)
 
 
-def _to_arrow(ids: Any) -> pa.ChunkedArray:
+def to_arrow(ids: Any) -> pa.ChunkedArray:
     """Any ids as Arrow numbers or text, perhaps dictionary-encoded."""
     ids = as_sequence(ids)
     try:
@@ -196,7 +201,7 @@ def _to_arrow(ids: Any) -> pa.ChunkedArray:
 
 
 def _plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The output of `_to_arrow` as one array of 64-bit integers or of text."""
+    """The output of `to_arrow` as one array of 64-bit integers or of text."""
     if pa.types.is_dictionary(ids.type):
         ids = ids.cast(ids.type.value_type)
     if pa.types.is_floating(ids.type):

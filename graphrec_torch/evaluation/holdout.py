@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -15,7 +14,7 @@ from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.data.graph import Graph
 from graphrec_torch.data.log import as_log
-from graphrec_torch.data.vocabulary import TEXT, Vocabulary
+from graphrec_torch.data.vocabulary import Vocabulary
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.metrics import (
     Estimate,
@@ -86,7 +85,7 @@ class Holdout:
         (user_ids, users, _), (item_ids, items, _) = (
             Vocabulary.encode(test[column]) for column in ("user_id", "item_id")
         )
-        graph = _with_items(self.recommender.graph_of(train), item_ids.array)
+        graph = self.recommender.graph_of(train).with_items(item_ids.array)
         self.graph, self.hops = graph, Hops(graph, settings=self.recommender.settings)
 
         clicked = is_click(test, items)
@@ -204,24 +203,6 @@ def _bounds(clicks: Sequence[int] | None) -> tuple[int, int]:
     check_whole("The least of clicks", clicks[0], 0, most)
     check_whole("The most of clicks", clicks[1], clicks[0], most)
     return clicks[0], clicks[1]
-
-
-def _with_items(graph: Graph, items: pa.Array) -> Graph:
-    """Append the items that the graph lacks, so that the others keep their order in ties."""
-    known, new = graph.ids("items"), items.filter(graph.find("items", items) < 0)
-    if not len(new):
-        return graph
-    both = [known, new] if known.type == new.type else [known.cast(TEXT), new.cast(TEXT)]
-    wider = Graph(
-        **{name: (edges.indices(), edges.values()) for name, edges in graph.edge_sets.items()},
-        users=graph.ids("users"),
-        items=pa.concat_arrays(both),
-        queries=graph.ids("queries"),
-        weights=graph.weights,
-        fold_queries=graph.fold_queries,
-    )
-    wider.merged = graph.merged
-    return wider
 
 
 def _without(rows: Rows, others: Rows) -> Rows:

@@ -52,12 +52,17 @@ def test_only_typed_settings_replace_the_saved_ones(clicks):
         ("data.weight=count", ""),
         ("data.weight=secs", "data.weight=secs"),
         ("data.min_rating=3", "data.min_rating=3"),
+        ("data.min_rating=3", ""),
+        ("data.weight=secs", ""),
+        ("data.item=secs", ""),
+        ("data.user=item data.item=user", ""),
+        ("data.missing=d", ""),
     ],
 )
 def test_an_update_equals_a_fit_on_everything(days, first, later):
-    succeed("task=fit", "data.path=old.csv", "model=m", first)
+    succeed("task=fit", "data.path=old.csv", "model=m", *first.split())
     succeed("task=update", "data.path=new.csv", "model=m", *later.split())
-    assert_frame_equal(rows("model=m"), rows("data.path=all.csv", first))
+    assert_frame_equal(rows("model=m"), rows("data.path=all.csv", *first.split()))
 
 
 @pytest.mark.parametrize(
@@ -66,8 +71,14 @@ def test_an_update_equals_a_fit_on_everything(days, first, later):
         ("seed=0", "", "data.path=FILE"),
         ("seed=0", "data.path=absent.csv", "does not exist"),
         ("seed=0", "data.path=new.csv data.weight=secs", "has no weights"),
-        ("data.weight=secs", "data.path=new.csv", "data.weight="),
-        ("data.min_rating=3", "data.path=new.csv", "was fitted with data.min_rating"),
+        ("data.weight=secs", "data.path=new.csv data.weight=stars", "weight column is secs"),
+        ("data.weight=secs", "data.path=new.csv data.weight=count", "weights from a column"),
+        ("data.min_rating=3", "data.path=new.csv data.min_rating=2", "data.min_rating=3"),
+        ("data.min_rating=3", "data.path=new.csv data.min_rating=null", "data.min_rating=3"),
+        ("seed=0", "data.path=new.csv data.min_rating=2", "data.min_rating=null"),
+        ("data.item=secs", "data.path=new.csv data.item=item", "item column is secs"),
+        ("data.missing=c", "data.path=new.csv data.missing=d", "data.missing=c"),
+        ("data.query=false", "data.path=new.csv data.query=query", "query column is none"),
     ],
 )
 def test_a_doubtful_update_leaves_the_model_alone(days, folder, first, later, message):
@@ -85,7 +96,10 @@ def test_a_doubtful_update_leaves_the_model_alone(days, folder, first, later, me
             "task=similar items=b allowed=[a]",
             lambda model: model.similar_items(["b"], allowed=["a"]),
         ),
-        ("task=suggest users=[ann,7] k=1", lambda model: model.suggest_queries(["ann", "7"], 1)),
+        (
+            "task=suggest users=[ann,7] k=1 min_users=1",
+            lambda model: model.suggest_queries(["ann", "7"], 1, min_users=1),
+        ),
         ("task=explain user=007 item=c", lambda model: model.explain("007", "c")),
         ("task=explain user=007", lambda model: model.explain("007", "b")),
     ],

@@ -3,6 +3,7 @@ import json
 import pandas as pd
 import pytest
 
+from graphrec_torch import Graph
 from graphrec_torch.data.log import as_log, read_ids, read_log, read_titles
 from graphrec_torch.errors import InputError
 from tests.data.logs import rows, saved
@@ -107,7 +108,11 @@ def test_rows_below_min_rating_are_kept_and_counted(tmp_path):
     path = saved(tmp_path, "User;Film;Query;Stars\na;1;;3,5\na;2;;3,25\nb;;jazz;\n")
     log = read_log(path, min_rating=3.5)
     assert log["liked"].tolist() == [True, False, True]
-    assert json.loads(json.dumps(log.attrs["source"])) == {
+    source = json.loads(json.dumps(log.attrs["source"]))
+    assert [file[0] for file in source.pop("files")] == [str(path)]
+    assert source == {
+        "options": {"encoding": "utf-8", "min_rating": 3.5},
+        "highest_rating": 3.5,
         "path": str(path),
         "columns": {"user": "User", "item": "Film", "query": "Query", "rating": "Stars"},
         "file_columns": ["User", "Film", "Query", "Stars"],
@@ -118,7 +123,7 @@ def test_rows_below_min_rating_are_kept_and_counted(tmp_path):
 
 def test_a_filter_that_leaves_nothing_says_so(tmp_path):
     with pytest.raises(InputError, match=r"min_rating=4 leaves nothing .* highest rating is 3"):
-        read_log(saved(tmp_path, U_DATA), min_rating=4)
+        Graph.from_log(read_log(saved(tmp_path, U_DATA), min_rating=4))
 
 
 def test_a_rating_may_also_be_the_weight(tmp_path):

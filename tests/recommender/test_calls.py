@@ -150,3 +150,23 @@ def test_progress_moves_within_a_block():
     assert listing.plan().block_size == 2000
     assert reports == sorted(reports)
     assert {(0, 2000), (2000, 2000)} < set(reports)
+
+
+def test_only_queries_of_several_users_are_suggested():
+    rows = [(user, "v", "common") for user in "abc"] + [(user, "v", "private") for user in "ab"]
+    log = pd.DataFrame([*rows, ("me", "v", "mine")], columns=["user_id", "item_id", "query"])
+    model = Recommender("tripartite").fit(log)
+    assert list(model.suggest_queries(["me"])["query"]) == ["common"]
+    assert list(model.suggest_queries(["me"], min_users=2)["query"]) == ["common", "private"]
+
+
+@pytest.mark.parametrize("algorithm", ["diffusion", "popular", "user_cf"])
+@pytest.mark.parametrize("side", ["user", "item"])
+def test_a_mapping_of_items_multiplies_their_scores(algorithm, side):
+    model = Recommender(algorithm, side=side).fit(search_log())
+    factors = {"v1": 1, "v2": 0.5, "v9": 100, "v0": 0, "v5": 1000}
+    plain = model.recommend(["u2"], k=99, exclude_seen=False).set_index("item_id")["score"]
+    expected = (plain * pd.Series(factors)).drop("v5").nlargest(2)
+    table = model.recommend(["u2"], k=2, items=factors, exclude=["v5"], exclude_seen=False)
+    assert list(table["item_id"]) == list(expected.index)
+    assert list(table["score"]) == pytest.approx(list(expected), rel=1e-5)

@@ -189,7 +189,7 @@ def test_suggested_queries_go_on_from_the_scores_through_users(case):
     if not case.refuses("suggest_queries", ["u1"]):
         searches = literal.dense(case.graph, "user_query")
         expected = case.scores @ literal.norm(literal.dense(case.graph).T) @ literal.norm(searches)
-        table, queries = case.model.suggest_queries(k=3), case.graph.queries
+        table, queries = case.model.suggest_queries(k=3, min_users=1), case.graph.queries
         assert_top_k(table, "user_id", case.users, "query", queries, expected, searches > 0, 3)
 
 

@@ -1,9 +1,11 @@
+import io
 import json
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -12,8 +14,7 @@ from graphrec_torch import Blend, Diffusion, InputError, Recommender, Tripartite
 from tests import literal
 from tests.cases import assert_top_k, search_log
 
-RELEASED = Path(__file__).parent / "format-1.model"
-# What the released file was fitted on. Neither may ever change.
+# What each format's file was fitted on. None of them may ever change.
 RELEASED_LOG = pd.DataFrame(
     [
         ("007", 1, "Jazz", 2.0, True),
@@ -36,8 +37,9 @@ def saved(tmp_path):
     return tmp_path / "model"
 
 
-def test_the_released_format_opens_whole():
-    model = Recommender.load(RELEASED)
+@pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
+def test_each_released_format_opens_whole(number):
+    model = Recommender.load(Path(__file__).parent / f"format-{number}.model")
     graph = model.graph
     assert (model.algorithm, model.settings.block_size) == (RELEASED_ALGORITHM, 2)
     assert (list(graph.users), list(graph.items)) == (["7", "é", "007"], [1, 2, 3, 4])
@@ -80,15 +82,34 @@ def rewrite(path, change):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, lambda header, arrays: header.update(format=2))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    rewrite(saved, lambda header, arrays: header.update(format=3))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         Recommender.load(saved)
 
 
 def test_an_index_out_of_range_never_reaches_a_kernel(saved):
-    rewrite(saved, lambda header, arrays: arrays["user_item.indices"][1].put(0, 10**6))
+    def stray_event(header, arrays):
+        events = storage._unpacked(arrays["events"]).to_pandas()
+        events.loc[0, "items"] = 10**6
+        arrays["events"] = storage._packed(pa.table(events))
+
+    rewrite(saved, stray_event)
+    with pytest.raises(InputError, match="outside its items"):
+        Recommender.load(saved)
+    Recommender().fit(np.eye(2)).save(saved)
+    rewrite(saved, lambda header, arrays: arrays["edges/user_item.indices"][1].put(0, 10**6))
     with pytest.raises(InputError, match="user_item"):
         Recommender.load(saved)
+
+
+def test_saving_replaces_nothing_but_a_model(tmp_path):
+    model, precious = Recommender().fit(search_log()), tmp_path / "precious.csv"
+    precious.write_text("user,item\n")
+    with pytest.raises(InputError, match="is not a saved model"):
+        model.save(precious)
+    assert precious.read_text() == "user,item\n"
+    with pytest.raises(InputError, match="to a path, not to a BytesIO"):
+        model.save(io.BytesIO())
 
 
 DIES_WHILE_SAVING = """

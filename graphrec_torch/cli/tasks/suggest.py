@@ -7,7 +7,7 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import prepare
 from graphrec_torch.cli.lists import Lists, show_unknown
 from graphrec_torch.cli.outputs import check_destination
-from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.errors import InputError, check_choice, check_whole
 
 
 def run(config: Config) -> None:
@@ -17,10 +17,16 @@ def run(config: Config) -> None:
             f"task=suggest has no meaning for algo={config.algo.name}, which does not use "
             "queries. Use algo=tripartite."
         )
+    check_whole("min_users", config.min_users, 1)
     check_destination(config)
     users = selection.ids(config, "users", "user")
     fitted = prepare(config)
     if config.unknown == "skip":
         show_unknown(fitted, "users", "users", users)
-    request = partial(fitted.recommender.suggestions, k=config.k, unknown=config.unknown)
+    request = partial(
+        fitted.recommender.suggestions,
+        k=config.k,
+        unknown=config.unknown,
+        min_users=config.min_users,
+    )
     Lists(config, fitted, request, "users", "queries", "Suggested").deliver(users)

@@ -1,12 +1,16 @@
 """Add new rows to a saved model."""
 
-import pandas as pd
+from typing import Any
 
+from graphrec_torch import storage
 from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.inputs import load_data
 from graphrec_torch.cli.outputs import check_model_path, save_model
+from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.data.graph import Graph
+from graphrec_torch.data.origin import Content
+from graphrec_torch.data.sources import Source, find_sources
+from graphrec_torch.data.updates import further_rows
 from graphrec_torch.errors import InputError
 
 
@@ -16,31 +20,49 @@ def run(config: Config) -> None:
     check_model_path(config)
     config.refuse("k", "cluster", "plan", "data.test_path", because="task=update makes no lists")
     watch = summary.Stopwatch()
-    with watch.stage("load"):
-        recommender = build.saved_recommender(config)
-    with watch.stage("update"):
-        queries = recommender.model.algorithm.needs_queries
-        recommender.partial_fit(_new_rows(config, recommender.graph, queries))
-    summary.show_graph(recommender.graph)
-    save_model(config, recommender, watch)
+    with storage.locked(config.model):
+        with watch.stage("load"):
+            recommender = build.saved_recommender(config)
+        with watch.stage("update"):
+            graph = recommender.graph
+            typed = _typed_options(config, graph)
+            if recommender.model.algorithm.needs_queries:
+                typed.setdefault("query", True)
+            if not (sources := _new_sources(config, graph)):
+                return
+            log = further_rows(graph, sources, **typed)
+            summary.show_data(Dataset(config.data.path, log))
+            recommender.partial_fit(log)
+        summary.show_graph(recommender.graph)
+        save_model(config, recommender, watch)
 
 
-def _new_rows(config: Config, graph: Graph, needs_queries: bool) -> pd.DataFrame:
-    """The log, read as the model's first one was. A slip here could not be undone."""
-    if graph.rejected is not None and not config.typed("data.min_rating"):
-        raise InputError(
-            f"{config.model} was fitted with data.min_rating. Give it again, "
-            "or data.min_rating=null to count every new row as a click."
-        )
-    column = None if graph.weights == "count" else graph.weights
-    if column is None and config.data.weight != graph.weights:
-        kept = "counts rows" if graph.weights else "has no weights"
-        config.refuse("data.weight", because=f"{config.model} {kept}")
-    if column is not None:
-        if config.data.weight in ("count", False):
-            raise InputError(f"{config.model} has weights from a column. Name it in data.weight.")
-        config.set("data.weight", config.data.weight or column == "weight" or column)
-    required = needs_queries and config.data.query is not False
-    dataset = load_data(config, queries=required or None)
-    summary.show_data(dataset)
-    return dataset.log if column is None else dataset.log.rename(columns={"weight": column})
+def _typed_options(config: Config, graph: Graph) -> dict[str, Any]:
+    keys = {key.removeprefix("data.") for key in config.typed("data")} - {"data", "path", "title"}
+    typed = {key: getattr(config.data, key) for key in keys}
+    if graph.weights in (None, "count"):
+        if typed.pop("weight", graph.weights) != graph.weights:
+            kept = "counts rows" if graph.weights else "has no weights"
+            config.refuse("data.weight", because=f"{config.model} {kept}")
+    elif typed.get("weight") in ("count", False):
+        raise InputError(f"{config.model} has weights from a column. Leave out data.weight.")
+    return {key: value for key, value in typed.items() if value is not None or key == "min_rating"}
+
+
+def _new_sources(config: Config, graph: Graph) -> list[Source]:
+    """The files that the model does not hold yet, so that running an update again is harmless."""
+    remembered = graph.origin.reading["options"] if graph.origin.reading else {}
+    encoding, new = config.data.encoding or remembered.get("encoding", "utf-8"), []
+    for source in find_sources(config.data.path, encoding):
+        known = None if config.again else graph.origin.added_as(source)
+        if known and known.size == Content.of(source).size:
+            why = f"{config.model} already has these rows, from {known.name}"
+            summary.fact("Skipped", f"{source}: {why}. To count them twice, add again=true.")
+        elif known and graph.weights:
+            raise InputError(
+                f"{source} begins with the {known.size:,} bytes that were added from it before, "
+                "and their rows would count twice. Give only the new rows, or add again=true."
+            )
+        else:
+            new.append(source)
+    return new

@@ -1,0 +1,159 @@
+"""Where a graph's rows came from and how they were read, so that later rows are read alike."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+
+from graphrec_torch.data.columns import NoColumnError, has_ratings
+from graphrec_torch.data.events import ID_COLUMNS
+from graphrec_torch.data.files import PathLike
+from graphrec_torch.data.log import as_log, read_log
+from graphrec_torch.data.sources import Source
+from graphrec_torch.errors import InputError
+
+ROLES = ("user", "item", "query", "timestamp", "rating", "weight")
+_READ_SIZE = 1 << 22
+
+
+class Content(NamedTuple):
+    """A file as it is known again under any name: the size and the hash of its plain bytes."""
+
+    name: str
+    size: int
+    sha256: str
+
+    @classmethod
+    def of(cls, source: Source, limit: float = float("inf")) -> Self:
+        """The whole file, or its first `limit` bytes."""
+        digest, size = hashlib.sha256(), 0
+        with source.open() as stream:
+            while block := stream.read(int(min(_READ_SIZE, limit - size))):
+                digest.update(block)
+                size += len(block)
+        return cls(source.member or source.path.name, size, digest.hexdigest())
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`reading` has the first log's `columns` by role, all its `file_columns`, and its `options`.
+
+    Hashing a file takes time that only a saved model gains from, so `unhashed` lists the files
+    that were read since the last save, each as `Source.stamp` gives it.
+    """
+
+    reading: Mapping[str, Any] | None = None
+    files: tuple[Content, ...] = ()
+    unhashed: tuple[tuple[Any, ...], ...] = field(default=(), compare=False)
+
+    def adding(self, log: pd.DataFrame) -> Self:
+        source = log.attrs.get("source")
+        if not isinstance(source, Mapping) or "options" not in source:
+            return self
+        reading = {key: source[key] for key in ("columns", "file_columns", "options")}
+        reading["example"] = source["path"] == "example"
+        whole = source["files"] if len(log) == source["rows"] else ()
+        unhashed = (*self.unhashed, *map(tuple, whole))
+        return replace(self, reading=self.reading or reading, unhashed=unhashed)
+
+    def to_json(self) -> dict[str, Any]:
+        sources = (Source(Path(path), member) for path, member, *_ in self.unhashed)
+        unchanged = (s for s, old in zip(sources, self.unhashed, strict=True) if s.stamp() == old)
+        files = [*self.files, *map(Content.of, unchanged)]
+        return {"reading": self.reading, "files": [file._asdict() for file in files]}
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(saved["reading"], tuple(Content(**file) for file in saved["files"]))
+
+    def added_as(self, source: Source) -> Content | None:
+        """The added file that `source` is, or else the longest one that it begins with."""
+        found = Content.of(source)
+        same = [file for file in self.files if file[1:] == found[1:]]
+        shorter = [f for f in self.files if f.name == found.name and 0 < f.size < found.size]
+        begun = (f for f in reversed(shorter) if Content.of(source, f.size)[1:] == f[1:])
+        return same[0] if same else next(begun, None)
+
+    def read(self, path: PathLike | list[Source], **typed: Any) -> pd.DataFrame:
+        """`read_log` as the first log was read. `typed` options serve a file of another form."""
+        columns, options = self._columns(), self._options()
+        if "rating" in columns and typed.get("min_rating", True) is not None:
+            options["rating"] = True
+        aliases = {role: [name] for role, name in columns.items()}
+        try:
+            log = read_log(path, **options | typed, aliases=aliases)
+        except NoColumnError as error:
+            if error.role not in columns:
+                raise
+            way_out = f"The model's first log had it as {columns[error.role]}."
+            if error.role == "rating":
+                way_out += " To count every row as a click, set data.min_rating=null."
+            raise InputError(f"{error} {way_out}") from None
+        self._check(log, guessed=set(ROLES) - typed.keys())
+        return log
+
+    def conformed(self, frame: pd.DataFrame, weights: str | None) -> pd.DataFrame:
+        """A table of further rows as a log. One that has been read already is only checked."""
+        source, options = frame.attrs.get("source"), self._options()
+        is_read = source is not None or ("liked" in frame and "rating" not in self._columns())
+        if not (is_read and {"user_id", "item_id"} <= set(frame.columns)):
+            names = {str(name) for name in frame.columns}
+            roles: dict[str, Any] = {r: False for r in ROLES if options.get(r) is False}
+            roles |= {role: name for role, name in self._columns().items() if name in names}
+            if weights != "weight":
+                roles.pop("weight", None)
+            if "liked" not in frame and ("rating" in roles or has_ratings(names)):
+                roles["min_rating"] = options.get("min_rating")
+            frame = frame.copy(deep=False)
+            frame.attrs = {}
+            roles["timestamp"] = False
+            frame = as_log(frame, **roles)
+        self._check(frame, guessed=set())
+        if (missing := options.get("missing")) is None:
+            return frame
+        ids = [name for name in ID_COLUMNS.values() if name in frame]
+        return frame.assign(**{n: frame[n].mask(frame[n].isin([missing])) for n in ids})
+
+    def _columns(self) -> dict[str, str]:
+        return dict(self.reading["columns"]) if self.reading else {}
+
+    def _options(self) -> dict[str, Any]:
+        return dict(self.reading["options"]) if self.reading else {}
+
+    def _check(self, log: pd.DataFrame, guessed: set[str]) -> None:
+        """Refuse rows whose columns or filters mean something else than the first log's did."""
+        if not (self.reading and (source := log.attrs.get("source")) and "options" in source):
+            return
+        name, earlier = source["path"] or "the new rows", self.reading["file_columns"]
+        for role in ROLES:
+            old, new = self._columns().get(role), source["columns"].get(role)
+            if old == new or (None in (old, new) and role in ("timestamp", "rating", "weight")):
+                continue
+            if old in source["file_columns"] or new in earlier:
+                raise InputError(
+                    f"The model's {role} column is {old or 'none'}, but {name} was read with "
+                    f"{new or 'none'} as that. Leave out data.{role}, or fit a new model."
+                )
+            by_position = role in guessed and old in earlier and str(new).isdecimal()
+            if by_position and earlier.index(old) != int(new):
+                raise InputError(
+                    f"{name} has no header, and the model's first log had its {role} in column "
+                    f"{earlier.index(old)}. Name the position with data.{role}."
+                )
+        ours, theirs = self._options(), source["options"]
+        rated = self._columns().get("rating") in source["file_columns"]
+        matters = {
+            "min_rating": "min_rating" in theirs or rated or has_ratings(source["file_columns"]),
+            "missing": "missing" in theirs and "missing" in ours,
+        }
+        if "liked" in log and "min_rating" not in theirs:  # the caller's own judgement
+            del matters["min_rating"]
+        for key, applies in matters.items():
+            if applies and ours.get(key) != theirs.get(key):
+                raise InputError(
+                    f"The model was fitted with data.{key}={ours.get(key, 'null')}, but {name} "
+                    f"was read with {theirs.get(key, 'null')}. Use the model's, or fit a new one."
+                )

@@ -1,0 +1,37 @@
+"""Further rows for a graph, read as its first ones were. A slip here could not be undone."""
+
+from typing import Any
+
+import pandas as pd
+
+from graphrec_torch.data.columns import has_ratings
+from graphrec_torch.data.files import PathLike
+from graphrec_torch.data.graph import Graph
+from graphrec_torch.data.sources import Source
+from graphrec_torch.errors import InputError
+
+
+def further_rows(
+    graph: Graph, rows: pd.DataFrame | PathLike | list[Source], **typed: Any
+) -> pd.DataFrame:
+    """The log to extend the graph by. `typed` are `read_log`'s options, for a file."""
+    column = None if graph.weights == "count" else graph.weights
+    if isinstance(rows, pd.DataFrame):
+        log = graph.origin.conformed(rows, graph.weights)
+    else:
+        if column is not None:
+            typed["weight"] = typed.get("weight") or column == "weight" or column
+        log = graph.origin.read(rows, **typed)
+        log = log if column is None else log.rename(columns={"weight": column})
+        if typed.get("min_rating", True) is None:
+            log = log.assign(liked=True)
+    options = graph.origin.reading["options"] if graph.origin.reading else {}
+    forgotten = graph.rejected is not None and "min_rating" not in options
+    names = log.attrs.get("source", {}).get("file_columns", list(map(str, log.columns)))
+    if forgotten and "liked" not in log and has_ratings(names):
+        raise InputError(
+            "The model was fitted with data.min_rating, and does not record its value. Give it "
+            "again, or data.min_rating=null to count every new row as a click. In Python, give "
+            "the rows a liked column."
+        )
+    return log
