@@ -24,8 +24,12 @@ from graphrec_torch.engine.runner import WATCHER
 from graphrec_torch.engine.transfer import on_host
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.threads import limited, thread_limit
 
 PART_SIZE = 50_000
+ROW_BYTES = 64  # a row of a table, and the indices that gather it, without its ids
+FILLED_BYTES = 192  # a row that may be padded, which is also sorted among the exclusions
+TABLE_SHARE = 16  # one table takes at most this part of the memory budget
 
 
 @dataclass
@@ -48,7 +52,8 @@ class Listing:
     """A checked request for lists. Nothing is ranked until it is collected or written.
 
     `owners` and `listed` are column names with their ids: one for each profile, and one for each
-    of the engine's outputs. `filler` pads the lists that `fillable` marks, or all of them.
+    of the engine's outputs. `allowed` is a mask over those, or factors for their scores.
+    `filler` pads the lists that `fillable` marks, or all of them.
     `progress` is called with the number of lists done and their total.
     """
 
@@ -73,12 +78,12 @@ class Listing:
 
     def plan(self) -> Plan:
         """How the engine will run this request."""
-        return self.engine.plan(self.profiles, self.k)
+        return self.engine.plan(self.profiles, self.k, excluded=self.excluded)
 
     def tables(self) -> Iterator[pa.Table]:
-        """The rows as Arrow tables, one for each block, and at least one."""
+        """The rows as Arrow tables, at least one for each block."""
         self.tally = Tally()
-        return (table for _, table in self._blocks(None))
+        return limited((table for _, table in self._blocks(None)), self.engine.settings.threads)
 
     def to_frame(self) -> pd.DataFrame:
         return pa.concat_tables(self.tables()).to_pandas(use_threads=False, split_blocks=True)
@@ -89,10 +94,15 @@ class Listing:
         A file appears only when it is complete. Writing to the same folder again makes just the
         parts that are missing.
         """
-        if not names_a_folder(path):
-            check_output(path)
-            write_table(path, self.tables())
-            return self.tally
+        with thread_limit(self.engine.settings.threads):
+            if names_a_folder(path):
+                self._write_folder(path, format, part_size)
+            else:
+                check_output(path)
+                write_table(path, self.tables())
+        return self.tally
+
+    def _write_folder(self, path: PathLike, format: str, part_size: int) -> None:
         check_whole("part_size", part_size, 1)
         everyone = range(len(self))
         spans = [everyone[first : first + part_size] for first in everyone[::part_size] or [0]]
@@ -103,10 +113,9 @@ class Listing:
             for _, group in groupby(blocks, lambda block: block[0] // part_size):
                 yield (table for _, table in group)
 
-        self.engine.plan(self.profiles, self.k, explain=False)  # refuses before the folder is made
+        self.engine.plan(self.profiles, self.k, False, self.excluded)  # may refuse, so comes first
         self.tally = Tally(resumed=len(self))
         write_parts(path, self._fingerprint() | {"part_size": part_size}, len(spans), make, format)
-        return self.tally
 
     def _blocks(self, spans: Sequence[range] | None) -> Iterator[tuple[int, pa.Table]]:
         if not len(self):
@@ -115,7 +124,7 @@ class Listing:
             return
         self._report()
         blocks = self.engine.top_k(self.profiles, self.k, self.excluded, self.allowed, spans)
-        blocks, watched = on_host(blocks, self.engine.operator.device), copy_context()
+        blocks, watched = self._cut(on_host(blocks, self.engine.operator.device)), copy_context()
         watched.run(WATCHER.set, self._report if self.progress else None)
         while lists := watched.run(next, blocks, None):
             if bool(lists.scores[:, 0].isinf().any()):
@@ -133,6 +142,16 @@ class Listing:
             self.tally.rows += len(table)
             self._report()
             yield lists.first, table
+
+    def _cut(self, blocks: Iterator[Lists]) -> Iterator[Lists]:
+        """The blocks in pieces whose tables fit the budget, however long the ids are."""
+        columns = (ids for _, ids in filter(None, (self.owners, self.listed)))
+        row_bytes = sum(ids.nbytes // max(len(ids), 1) for ids in columns)
+        row_bytes += FILLED_BYTES if self.filler else ROW_BYTES
+        for first, items, scores in blocks:
+            size = max(self.engine.budget // (TABLE_SHARE * row_bytes * items.shape[1]), 1)
+            for at in range(0, len(items), size):
+                yield Lists(first + at, items[at : at + size], scores[at : at + size])
 
     def _report(self, under_way: int = 0) -> None:
         if self.progress:

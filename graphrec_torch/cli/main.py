@@ -14,6 +14,7 @@ from graphrec_torch.cli.compose import CONF, as_yaml, configure, groups
 from graphrec_torch.cli.sweep import Run, sweep
 from graphrec_torch.cli.terminal import note, plain_warnings, say
 from graphrec_torch.errors import InputError
+from graphrec_torch.threads import thread_limit
 
 _FLAGS = {"-h", "--help", "-m", "--multirun", "-c", "--cfg", "--version"}
 _EXTRAS = {"matplotlib": "report", "optuna": "tune", "distributed": "distributed"}
@@ -64,7 +65,7 @@ def _run(runs: list[Run]) -> None:
             say(run.heading if run is runs[0] else f"\n{run.heading}")
         run.make_folder()
         config = run.config
-        with plain_warnings(config.plan), config.resources:
+        with plain_warnings(config.plan), thread_limit(config.threads), config.resources:
             importlib.import_module(f"graphrec_torch.cli.tasks.{config.task}").run(config)
 
 

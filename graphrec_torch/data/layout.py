@@ -1,11 +1,14 @@
 """How a text table is laid out, judged from its first lines."""
 
 import csv
+import functools
+import importlib.util
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from types import ModuleType
 
 from graphrec_torch.data.sources import BLANK
 from graphrec_torch.errors import InputError
@@ -35,14 +38,23 @@ def one_byte(separator: str) -> str:
     return separator if len(separator.encode()) == 1 else "\x1f"
 
 
+@functools.cache
+def _unlimited_csv() -> ModuleType:
+    """Our own copy of Python's CSV parser, since its limit on a cell's size is the module's."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    spec.loader.exec_module(parser := importlib.util.module_from_spec(spec))
+    parser.field_size_limit(2**31 - 1)  # our limit is on lines, and is checked elsewhere
+    return parser
+
+
 def split_rows(lines: Iterable[str], separator: str, quoted: bool = True) -> Iterator[Row]:
     """The rows that are not blank. Slow, so only for a file's head and for finding a fault."""
     if separator == " ":
         lines = (" ".join(line.split()) for line in lines)
     elif one_byte(separator) != separator:
         lines = (line.replace(separator, one_byte(separator)) for line in lines)
-    csv.field_size_limit(2**31 - 1)  # the limit is on lines, and is checked elsewhere
-    reader = csv.reader(
+    reader = _unlimited_csv().reader(
         lines,
         delimiter=one_byte(separator),
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,

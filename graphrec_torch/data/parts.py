@@ -19,6 +19,7 @@ from graphrec_torch.errors import InputError, check_choice
 
 # pandas, pyarrow and Spark skip names with a leading underscore when they read a folder.
 MANIFEST = "_manifest.json"
+SIZES = "_sizes.txt"  # a line for each finished part, by which one that was cut short is known
 SUCCESS = "_SUCCESS"
 
 
@@ -34,6 +35,7 @@ def write_parts(
     `make(missing)` yields the blocks of each missing part, in that order. `fingerprint` is what the
     rows depend on, such as `graph.fingerprint()` and the settings, as JSON values. A folder that
     was begun with another fingerprint, or that holds other files, is refused and left as it is.
+    Hidden files, such as `.DS_Store`, do not count. A part whose size has changed is made again.
     """
     check_choice("format", format, FORMATS)
     check_output(folder, folder=True)
@@ -46,16 +48,19 @@ def write_parts(
         folder.mkdir(exist_ok=True)
         present = set(folder.iterdir())
         stale = set(filter(is_temporary, present))
-        foreign = present - stale
+        foreign = {path for path in present if not path.name.startswith(".")}
         if folder / MANIFEST in present:
             _check_same_run(folder, json.loads(manifest))
-            foreign -= {folder / MANIFEST, folder / SUCCESS, *parts}
+            foreign -= {folder / MANIFEST, folder / SIZES, folder / SUCCESS, *parts}
         if foreign:
             raise InputError(
                 f"{folder} holds {min(foreign).name}, which is no part of this run. "
                 "Move it away, or write to a new folder."
             )
-        missing = [number for number, part in enumerate(parts) if part not in present]
+        recorded = (folder / SIZES).read_bytes() if folder / SIZES in present else b""
+        lines = set(recorded.splitlines(keepends=True))
+        whole = {part for part in parts if part in present and _size_line(part) in lines}
+        missing = [number for number, part in enumerate(parts) if part not in whole]
         for path in [*stale, folder / SUCCESS] if missing else stale:
             path.unlink(missing_ok=True)
 
@@ -63,11 +68,19 @@ def write_parts(
         with atomic(folder / MANIFEST) as temporary:
             temporary.write_text(manifest + "\n")
     if missing:
+        with atomic(folder / SIZES) as temporary:
+            temporary.write_bytes(b"".join(map(_size_line, sorted(whole))))
         for number, blocks in zip(missing, make(list(missing)), strict=True):
             write_table(parts[number], blocks)
+            with reporting_failure(folder), (folder / SIZES).open("ab") as sizes:
+                sizes.write(_size_line(parts[number]))
     with reporting_failure(folder):
         (folder / SUCCESS).touch()
     return len(missing)
+
+
+def _size_line(part: Path) -> bytes:
+    return f"{part.name} {part.stat().st_size}\n".encode()
 
 
 def _check_same_run(folder: Path, manifest: dict[str, Any]) -> None:

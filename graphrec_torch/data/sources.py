@@ -19,6 +19,13 @@ MAX_LINE_BYTES = 4 * 2**20
 BLANK = " \t\r\n,;|"  # all that a spreadsheet leaves of an empty row
 _HEAD_LINES = 200
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# What marks the top folder of a table whose files keep deleted and replaced rows.
+_VERSIONED_TABLES = {
+    "_delta_log": "a Delta Lake",
+    ".hoodie": "a Hudi",
+    "metadata/*.metadata.json*": "an Iceberg",
+    "snapshot/snapshot-[0-9]*": "a Paimon",
+}
 
 
 @dataclass(frozen=True)
@@ -113,6 +120,8 @@ def find_sources(path: str | PathLike[str], encoding: str = "utf-8") -> list[Sou
         raise InputError(f"data.encoding={encoding} is unknown. Try utf-8 or latin-1.") from None
     place = Path(path).expanduser()
     files = sorted({file for match in _matches(place) for file in _files_under(match)})
+    if files != [place]:  # a file that is named outright is read as it is
+        _refuse_versioned_folders(files)
     sources = [Source(file, member, encoding) for file in files for member in _members(file)]
     if not sources:
         raise InputError(f"{path} {'holds no files' if place.exists() else 'does not exist'}.")
@@ -148,7 +157,30 @@ def _members(file: Path) -> list[str] | list[None]:
             names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
     except (OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{file} cannot be read: {error}.") from None
+    if any(name.endswith(".parquet") for name in names):
+        inside = {place for name in map(PurePath, names) for place in (name, *name.parents)}
+        for marker, kind in _VERSIONED_TABLES.items():
+            if any(place.match(marker) for place in inside):
+                raise _versioned_table(file, kind)
     return sorted(name for name in names if _is_data(PurePath(name)))
+
+
+def _refuse_versioned_folders(files: list[Path]) -> None:
+    """A partition of such a table, or a pattern for its files, is as wrong as the whole."""
+    holders = {file.parent for file in files if file.suffix == ".parquet"}
+    folders = {above for held in map(Path.resolve, holders) for above in (held, *held.parents)}
+    for folder in sorted(folders):
+        for marker, kind in _VERSIONED_TABLES.items():
+            with suppress(OSError):  # a folder further up need not be ours to read
+                if any(folder.glob(marker)):
+                    raise _versioned_table(folder, kind)
+
+
+def _versioned_table(path: Path, kind: str) -> InputError:
+    return InputError(
+        f"{path} holds {kind} table, whose files keep deleted and replaced rows. Export its "
+        "current rows to Parquet elsewhere, or read it with its own library and pass the DataFrame."
+    )
 
 
 def _is_data(path: PurePath) -> bool:

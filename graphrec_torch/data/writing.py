@@ -16,7 +16,9 @@ from graphrec_torch.data.vocabulary import TEXT
 from graphrec_torch.errors import InputError
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl")
-BATCH_ROWS = 2**18  # large enough for a Parquet row group, small enough to spell out in memory
+BATCH_ROWS = 2**18  # large enough for a Parquet row group
+PARQUET_BATCH_BYTES = 2**23  # long ids make for fewer rows
+TEXT_BATCH_BYTES = 2**20  # spelling a batch out takes about ten times its size
 
 _FORMULA_STARTS = b"=+-@\t\r"
 _SEPARATORS = b',;|\t"\r\n'
@@ -43,7 +45,7 @@ def write_table(path: PathLike, blocks: Iterable[pa.Table]) -> int:
     format = check_format(path)
     rows = 0
     with atomic(path) as temporary, temporary.open("wb") as file:
-        batches = _batches(blocks)
+        batches = _batches(blocks, PARQUET_BATCH_BYTES if format == "parquet" else TEXT_BATCH_BYTES)
         first = next(batches)
         with _writer(file, format, first.schema) as write:
             for batch in filter(len, chain([first], batches)):
@@ -73,17 +75,19 @@ def _writer(
         yield lambda batch: file.write(_csv_lines(batch, separator))
 
 
-def _batches(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _batches(blocks: Iterable[pa.Table], most_bytes: int) -> Iterator[pa.Table]:
     """The same rows in batches of even size, with plain values in place of dictionaries."""
     waiting: list[pa.Table] = []
-    schema, room = None, BATCH_ROWS
+    schema, held = None, 0
     for block in blocks:
         schema = schema or pa.schema((field.name, _plain(field.type)) for field in block.schema)
-        while len(block) > room:
-            yield pa.concat_tables([*waiting, block.slice(0, room).cast(schema)])
-            block, waiting, room = block.slice(room), [], BATCH_ROWS
-        waiting.append(block.cast(schema))
-        room -= len(block)
+        block = block.cast(schema)
+        size = min(BATCH_ROWS, most_bytes * len(block) // max(block.nbytes, 1) + 1)
+        while len(block) > (room := max(size - held, 0)):
+            yield pa.concat_tables([*waiting, block.slice(0, room)])
+            block, waiting, held = block.slice(room), [], 0
+        waiting.append(block)
+        held += len(block)
     yield pa.concat_tables(waiting)
 
 

@@ -22,6 +22,7 @@ from graphrec_torch.kernels.hop import triton_runs
 from graphrec_torch.kernels.places import middle_places
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Operator
+from graphrec_torch.threads import limited, thread_limit
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +85,8 @@ class Engine:
     ) -> Iterator[Lists]:
         """The best k positive scores of each profile, or of those in `spans`, block by block.
 
-        `excluded` has a row of items for each profile, and `allowed` is a mask over the items.
+        `excluded` has a row of items for each profile. `allowed` is a mask over the items, or
+        float32 factors of 0 or more, which multiply their scores before the best are chosen.
         """
         job = Job(profiles, self._or_none(excluded, profiles), self._length(k), allowed)
         return (Lists(first, *lists) for first, lists in self._blocks(job, spans))
@@ -105,10 +107,19 @@ class Engine:
         for _ in self._blocks(Job(profiles, self._or_none(None, profiles), 0, nothing)):
             pass
 
-    def plan(self, profiles: Rows, k: int | None, explain: bool = True) -> Plan:
-        k = k and self._length(k)
-        arguments = profiles, self.operator.shape[1], k, self.settings, self.budget, explain
-        return make_plan(self.runner, self.program, *arguments)
+    def plan(
+        self,
+        profiles: Rows,
+        k: int | None,
+        explain: bool = True,
+        excluded: Rows | None = None,
+        budget: int | None = None,
+    ) -> Plan:
+        exclusions = 0 if excluded is None else len(excluded.columns)
+        job = profiles, exclusions, self.operator.shape[1], k and self._length(k)
+        with thread_limit(self.settings.threads):
+            limits = self.settings, budget or self.budget
+            return make_plan(self.runner, self.program, *job, *limits, explain)
 
     @cached_property
     def program(self) -> Program | None:
@@ -152,8 +163,10 @@ class Engine:
         self, job: Job, spans: Sequence[range] | None = None
     ) -> Iterator[tuple[int, tuple[Tensor, ...]]]:
         """Plan at once, so that a job that cannot fit is refused before anything is written."""
-        explain = logger.isEnabledFor(logging.INFO)
-        plan, cluster = self.plan(job.profiles, job.k, explain), self.settings.cluster
+        explain, cluster = logger.isEnabledFor(logging.INFO), self.settings.cluster
+        with thread_limit(self.settings.threads):
+            budget = cluster.budget(self) if cluster else None
+            plan = self.plan(job.profiles, job.k, explain, job.excluded, budget)
         if cluster:
             plan = replace(plan, block_size=cluster.block_size(plan))
         logger.info("%s", plan)
@@ -164,7 +177,8 @@ class Engine:
         ]
         blocks = job.spans(bounds)
         results = cluster.map(self, plan, blocks) if cluster else self._run_here(plan, blocks)
-        return zip((first for first, _ in bounds), results, strict=True)
+        firsts = (first for first, _ in bounds)
+        return zip(firsts, limited(results, self.settings.threads), strict=True)
 
     def _run_here(self, plan: Plan, blocks: Iterator[Job]) -> Iterator[tuple[Tensor, ...]]:
         try:

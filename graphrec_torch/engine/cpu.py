@@ -144,9 +144,9 @@ class StripRanker:
     def top_k(
         self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
-        keep = np.zeros(len(self.strips) * LANES, np.float32)
+        factors = np.zeros(len(self.strips) * LANES, np.float32)
         nodes = self.items.nodes.numpy()
-        keep[: len(nodes)] = 1 if allowed is None else allowed.numpy()[nodes]
+        factors[: len(nodes)] = 1 if allowed is None else allowed.numpy()[nodes]
         items, scores = _lists(profiles, k)
         # Enough users a task to pay for loading each strip, and an even share for each thread.
         threads = schedule.threads if len(profiles.columns) * len(self.strips) > 1 << 20 else 1
@@ -157,7 +157,7 @@ class StripRanker:
             stop = min(first + size, len(profiles))
             count = stop - first
             rank_from_matrix(
-                self.strips, profiles.span(first, stop).arrays(), keep,
+                self.strips, profiles.span(first, stop).arrays(), factors,
                 excluded.span(first, stop).arrays(), self.items.places.numpy(), nodes,
                 np.zeros((len(self.strips), count), np.uint16), np.zeros(count, np.float32),
                 np.zeros((count, k), np.int64), items[first:stop], scores[first:stop],

@@ -1,7 +1,7 @@
 """How much memory a job may use."""
 
-import contextlib
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -28,8 +28,12 @@ def format_size(size: float) -> str:
 
 
 def default_budget(device: torch.device) -> int:
+    return budget_within(free_memory(device))
+
+
+def budget_within(free: int) -> int:
     """Most of the free memory, rounded down to four binary digits so that plans seldom change."""
-    most = max(int(0.8 * free_memory(device)), 1)
+    most = max(int(0.8 * free), 1)
     dropped = max(most.bit_length() - 4, 0)
     return most >> dropped << dropped
 
@@ -50,15 +54,23 @@ def _container_headroom() -> list[int]:
     found = []
     for _, controllers, group in memberships:
         if "memory" in controllers.split(","):
-            root, names = CGROUP / "memory", ("memory.limit_in_bytes", "memory.usage_in_bytes")
-        elif not controllers:
-            root, names = CGROUP, ("memory.max", "memory.current")
+            root, limits = CGROUP / "memory", ["memory.limit_in_bytes"]
+            usage = "memory.usage_in_bytes"
+        elif not controllers:  # past memory.high a process is not killed, but it crawls
+            root, limits, usage = CGROUP, ["memory.max", "memory.high"], "memory.current"
         else:
             continue
         inner = Path(group.lstrip("/"))
         for folder in (root / part for part in (inner, *inner.parents)):
-            with contextlib.suppress(OSError, ValueError):  # no such group, or a limit of "max"
-                limit, used = (int((folder / name).read_text()) for name in names)
-                cache = re.findall(r"inactive_file (\d+)", (folder / "memory.stat").read_text())
-                found.append(max(0, limit - used + max(map(int, cache), default=0)))
+            for limit in limits:
+                with suppress(OSError, ValueError):  # no such group, or a limit of "max"
+                    most, used = (int((folder / name).read_text()) for name in (limit, usage))
+                    found.append(max(0, most - used + _reclaimable(folder)))
     return found
+
+
+def _reclaimable(group: Path) -> int:
+    """The caches that the kernel drops on demand. Version 1 counts subgroups under `total_`."""
+    stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    caches = "active_file", "inactive_file", "slab_reclaimable"
+    return sum(int(stat.get(f"total_{name}", stat.get(name, 0))) for name in caches)

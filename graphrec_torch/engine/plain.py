@@ -91,30 +91,38 @@ class SharedListRanker:
 
     def __init__(self, runner: Runner, items: Order):
         profile = Rows.one_hot(torch.zeros(1, device=items.nodes.device), 1)
-        scores = runner.scores(profile, Schedule())[0, items.nodes]
-        scores, order = scores.sort(descending=True, stable=True)
-        self.scores, self.items = scores[scores > 0], items.nodes[order[scores > 0]]
+        self.scores, self.items = runner.scores(profile, Schedule())[0], items
+        self.unweighted = self._sorted(self.scores)
 
     def top_k(
         self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
-        keep = slice(None) if allowed is None else allowed[self.items]
-        items, scores = self.items[keep], self.scores[keep]
+        items, scores, positions = (
+            self.unweighted if allowed is None else self._sorted(self.scores * allowed)
+        )
         amounts = scores.new_zeros(len(profiles))
         amounts.index_add_(0, profiles.owners(), profiles.weights().float())
-        # Each user's first k + (number excluded) items hold all of their list.
-        lengths = (excluded.lengths().long() + k).clamp(max=len(items)) * (amounts > 0)
-        owners = torch.repeat_interleave(lengths)
-        places = _within(owners)
-        banned = excluded.owners() * excluded.width + excluded.columns
-        free = ~torch.isin(owners * excluded.width + items[places], banned)
-        owners, places = owners[free], places[free]
-        ranks = _within(owners)
-        owners, places, ranks = (part[ranks < k] for part in (owners, places, ranks))
-        lists = items.new_full((len(profiles), k), -1), scores.new_zeros(len(profiles), k)
-        lists[0][owners, ranks] = items[places]
-        lists[1][owners, ranks] = scores[places] * amounts[owners]
-        return lists[0].int(), lists[1]
+        # Each excluded item moves the user's later ranks one position down the shared list.
+        barred = Rows.from_pairs(
+            excluded.owners(), positions[excluded.columns], len(excluded), len(items)
+        )
+        users = barred.owners()
+        first_moved = (barred.columns - _within(users)).clamp_(max=k)
+        steps = items.new_ones(len(profiles), k + 1)
+        steps.index_put_((users, first_moved), steps.new_ones(()), accumulate=True)
+        chosen = steps[:, :k].cumsum(1, dtype=torch.int32).sub_(1).clamp_(max=len(items) - 1)
+        best = scores[chosen].mul_(amounts.relu()[:, None])
+        unused = ~(best > 0)
+        return items[chosen].masked_fill_(unused, -1), best.masked_fill_(unused, 0)
+
+    def _sorted(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Items and scores, best first and then one unused place, and each item's position."""
+        scores = torch.where(scores > 0, scores, 0)[self.items.nodes]
+        scores, order = scores.sort(descending=True, stable=True)
+        items = self.items.nodes[order].int()
+        positions = torch.empty_like(order)
+        positions[items] = torch.arange(len(items), device=items.device)
+        return F.pad(items, (0, 1), value=-1), F.pad(scores, (0, 1)), positions
 
 
 def _within(owners: Tensor) -> Tensor:

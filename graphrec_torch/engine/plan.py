@@ -14,6 +14,7 @@ from graphrec_torch.errors import InputError
 from graphrec_torch.kernels.rows import Rows
 
 LISTED_BYTES = 96  # one listed item: its heap entry, its place in the block and its table row
+ENTRY_BYTES = 48  # one entry of a sparse row: its row index, its sort key and their copies
 TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
 BLOCK_COST = 1e11  # lines; under a minute on a CPU, so that results keep coming
 MATRIX_COST = 1.5  # a line of the dense matrix against one of a panel, which is more often cached
@@ -47,6 +48,7 @@ def make_plan(
     runner: Runner,
     program: Program | None,
     profiles: Rows,
+    exclusions: int,
     items: int,
     k: int | None,
     settings: Settings,
@@ -56,7 +58,8 @@ def make_plan(
     """Plan lists of k items, or dense scores if k is None. `explain` forecasts even a small job."""
     users, inputs, footprint = len(profiles), profiles.width, runner.footprint()
     per_user = footprint.per_user + (8 * items if k is None else LISTED_BYTES * k) + 1
-    per_user += 48 * len(profiles.columns) // max(users, 1)
+    entries = len(profiles.columns) + (exclusions if inputs == 1 else 0)  # a shared list sorts them
+    per_user += ENTRY_BYTES * entries // max(users, 1)
     per_user += footprint.per_candidate * min(GROUP * (k or 0), items)
     least = footprint.fixed + footprint.per_thread + per_user
     _require(least, budget, "This job")

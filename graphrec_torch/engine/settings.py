@@ -9,6 +9,7 @@ import torch
 from graphrec_torch.engine.memory import default_budget, parse_size
 from graphrec_torch.errors import InputError, check_choice, check_whole
 from graphrec_torch.operators.arithmetic import BACKENDS
+from graphrec_torch.threads import thread_count
 
 if TYPE_CHECKING:
     from graphrec_torch.engine.cluster import Cluster
@@ -42,7 +43,7 @@ class Settings:
         return default_budget(device) if self.memory is None else parse_size(self.memory)
 
     def thread_count(self) -> int:
-        return self.threads or torch.get_num_threads()
+        return self.threads or thread_count()
 
 
 def choose_device(device: str | torch.device) -> torch.device:

@@ -1,4 +1,4 @@
-"""What runs on a Dask worker. Importing this module imports Dask."""
+"""What runs on Dask's workers and its scheduler. Importing this module imports Dask."""
 
 import io
 import threading
@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
-from distributed import WorkerPlugin, get_worker
+from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 
 from graphrec_torch.engine.blocks import Engine
+from graphrec_torch.engine.memory import budget_within, free_memory
 from graphrec_torch.engine.settings import Settings
+from graphrec_torch.threads import thread_limit
 
 
 def packed(value: Any) -> bytes:
@@ -27,11 +30,9 @@ class Resident(WorkerPlugin):
         self.payload = packed((engine.operator, engine.popularity))
         self.settings, self.on_gpus = settings, on_gpus
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: Worker) -> None:
         self.lock, self.engine = threading.Lock(), None
-        gpus = torch.cuda.device_count() if self.on_gpus else 0
-        number = worker.name if isinstance(worker.name, int) else 0
-        self.device = torch.device(f"cuda:{number % gpus}" if gpus else "cpu")
+        self.device = _device(worker, self.on_gpus)
         # Dask starts workers with one OpenMP thread, whatever cores it gave them.
         self.settings = replace(
             self.settings, threads=self.settings.threads or worker.state.nthreads
@@ -42,14 +43,46 @@ class Resident(WorkerPlugin):
         return torch.load(io.BytesIO(payload), map_location=self.device, weights_only=False)
 
 
+class Cleanup(SchedulerPlugin):
+    """Takes a job's `Resident` off the workers if its client goes away before the job ends."""
+
+    def __init__(self, name: str, client: str):
+        self.name, self.client = name, client
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self.client:
+            scheduler.remove_plugin(self.name)
+            if self.name in scheduler.worker_plugins:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
+
+
+def worker_budget(on_gpus: bool, dask_worker: Worker) -> int:
+    """The working memory that the worker's machine, and its own limit, leave it."""
+    device, manager = _device(dask_worker, on_gpus), dask_worker.memory_manager
+    free = free_memory(device)
+    if manager.memory_limit and device.type == "cpu":
+        pauses_at = int(manager.memory_limit * (manager.memory_pause_fraction or 1))
+        free = min(free, pauses_at - psutil.Process().memory_info().rss)
+    return budget_within(free)
+
+
 def run_block(name: str, side: str, payload: bytes) -> list[np.ndarray]:
     """Run a block from the client's side of the graph, in pieces that fit this worker."""
-    resident: Any = get_worker().plugins[name]
-    with resident.lock:  # the engine uses all of the worker's threads
+    worker = get_worker()
+    resident: Any = worker.plugins[name]
+    with resident.lock, thread_limit(resident.settings.threads):  # a block takes all the threads
         if resident.engine is None:
-            settings = replace(resident.settings, side=side)
             operator, popularity = resident.opened(resident.payload)
+            asked = resident.settings.budget(resident.device)
+            memory = min(asked, worker_budget(resident.on_gpus, worker))
+            settings = replace(resident.settings, side=side, memory=memory)
             resident.engine = Engine(operator, popularity, settings)
         block = resident.opened(payload)
-        plan = resident.engine.plan(block.profiles, block.k, explain=False)
+        plan = resident.engine.plan(block.profiles, block.k, False, block.excluded)
         return [part.cpu().numpy() for part in resident.engine.run_block(plan, block)]
+
+
+def _device(worker: Worker, on_gpus: bool) -> torch.device:
+    gpus = torch.cuda.device_count() if on_gpus else 0
+    number = worker.name if isinstance(worker.name, int) else 0
+    return torch.device(f"cuda:{number % gpus}" if gpus else "cpu")

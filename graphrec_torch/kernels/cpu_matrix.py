@@ -51,7 +51,7 @@ def _sum_rows(lines: Array, columns: Array, values: Array, first: int, stop: int
 def rank_from_matrix(
     strips: Array,
     profiles: tuple[Array, Array, Array],
-    allowed: Array,
+    factors: Array,
     excluded: tuple[Array, Array, Array],
     item_places: Array,
     item_order: Array,
@@ -73,13 +73,14 @@ def rank_from_matrix(
             item = item_places[excluded_columns[entry]]
             banned[item // LANES, user] |= 1 << item % LANES
     for strip in range(len(strips)):
-        lines, keep = strips[strip], load(allowed, strip)
+        lines, factor = strips[strip], load(factors, strip)
         for user in range(len(items)):
             found, stop = splat(0.0), np.int64(starts[user + 1])
             for first in range(np.int64(starts[user]), stop, 4 * CHUNK):
                 end = min(first + 4 * CHUNK, stop)
                 found = add(found, _sum_rows(lines, columns, values, first, end))
-            better = above(multiply(found, keep), splat(thresholds[user]))
+            found = multiply(found, factor)
+            better = above(found, splat(thresholds[user]))
             better &= ~np.int64(banned[strip, user])
             while better:
                 lane = lowest_bit(better)

@@ -155,7 +155,7 @@ def test_text_from_a_log_stays_text(folder):
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
-def test_progress_shows_on_a_terminal_only(monkeypatch, is_terminal):
+def test_a_progress_bar_shows_on_a_terminal_only(monkeypatch, is_terminal):
     stream = io.StringIO()
     stream.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", stream)

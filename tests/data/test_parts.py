@@ -97,3 +97,22 @@ def test_parts_without_a_manifest_are_not_trusted(tmp_path):
     (tmp_path / "part-00000.parquet").touch()
     with pytest.raises(InputError, match="no part of this run"):
         write_parts(tmp_path, RUN, 2, Maker())
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
+def test_a_part_that_was_cut_short_is_made_again(tmp_path, format):
+    write_parts(tmp_path, RUN, 4, Maker(), format)
+    whole = snapshot(tmp_path)
+    (tmp_path / f"part-00001.{format}").write_bytes(b"")
+    (tmp_path / f"part-00003.{format}").write_bytes(whole[f"part-00003.{format}"][:-2])
+    write_parts(tmp_path, RUN, 4, make := Maker(), format)
+    assert make.made == [1, 3]
+    assert all(snapshot(tmp_path)[name] == whole[name] for name in whole if "part" in name)
+    assert write_parts(tmp_path, RUN, 4, None, format) == 0
+
+
+def test_hidden_files_are_left_alone_and_block_nothing(tmp_path):
+    (tmp_path / ".DS_Store").write_text("mine")
+    assert write_parts(tmp_path, RUN, 2, Maker()) == 2
+    assert write_parts(tmp_path, RUN, 2, None) == 0
+    assert (tmp_path / ".DS_Store").read_text() == "mine"

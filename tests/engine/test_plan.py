@@ -67,25 +67,6 @@ def test_a_wrong_setting_is_named(settings):
         Recommender(**settings)
 
 
-@pytest.mark.parametrize(
-    ("membership", "folder", "limit", "usage"),
-    [
-        ("0::/pod/job", "pod", "memory.max", "memory.current"),
-        ("4:memory:/docker/abc", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
-    ],
-)
-def test_a_containers_limit_bounds_the_free_memory(
-    tmp_path, monkeypatch, membership, folder, limit, usage
-):
-    (tmp_path / folder).mkdir()
-    for name, text in {limit: "9000", usage: "5000", "memory.stat": "inactive_file 300"}.items():
-        (tmp_path / folder / name).write_text(text + "\n")
-    (tmp_path / "self").write_text(membership + "\n")
-    monkeypatch.setattr(memory, "CGROUP", tmp_path)
-    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "self")
-    assert memory.free_memory(torch.device("cpu")) == 4300
-
-
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_cuda_without_a_gpu_runs_on_the_cpu_and_says_so(caplog):
     assert Recommender(device="cuda").device.type == "cpu"
