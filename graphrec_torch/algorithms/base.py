@@ -13,6 +13,7 @@ from torch import nn
 from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.algorithms.profile import Part
 from graphrec_torch.algorithms.registry import CLASSES, register
+from graphrec_torch.algorithms.spectrum import Spectrum
 from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.operators import Learned, Operator, Scalar
@@ -66,18 +67,25 @@ class Algorithm:
         for name in names:
             check_choice("learnable", name, (*self.differentiable, *WALKED, "weights"))
         hops = Hops(graph, WALKED if "weights" in names else names)
-        symbolic, parameters = copy.copy(self), {}
+        symbolic, numbers = copy.copy(self), {}
         for name in (name for name in self.differentiable if name in names):
-            parameters[name] = nn.Parameter(hops.like.new_tensor(getattr(self, name)))
-            object.__setattr__(symbolic, name, Scalar(parameters, name))
+            numbers[name] = Scalar(nn.Parameter(hops.like.new_tensor(getattr(self, name))), name)
+            object.__setattr__(symbolic, name, numbers[name])
         operator = symbolic.formula(hops)
-        for name, hop in hops.made.items():
-            if name in hops.learnable and hop.edges in operator.modules():
-                hop.edges.hand_over(parameters, name)
+        parts = set(operator.modules())
+        walked = {name: hop.edges for name, hop in hops.made.items() if hop.edges in parts}
+        edges = {name: walked[name] for name in walked if name in hops.learnable}
         for name in names:
-            if name not in parameters and (name != "weights" or not parameters.keys() & WALKED):
+            if not (name in edges or numbers.get(name) in parts or (name == "weights" and edges)):
                 raise InputError(f"{self} does not depend on {name}, so it cannot be learned.")
-        return Learned(operator, parameters) if parameters else operator
+        if Spectrum in hops.memo and hops.memo[Spectrum].vectors.shape[1]:
+            weights = hops.user_item.weights
+            if weights is not None and weights.requires_grad:
+                raise InputError(
+                    f"{self} computes its eigenvectors once, so they would not follow the weights "
+                    "of user_item. Keep those weights fixed, or set rank=0."
+                )
+        return Learned(operator, numbers, edges) if numbers or edges else operator
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:

@@ -24,6 +24,11 @@ class Entries(NamedTuple):
     shape: tuple[int, ...] | None  # an edge_index has none
     source: Tensor | None = None  # the COO tensor that they are from
 
+    @property
+    def borrowed(self) -> bool:
+        """Whether the indices may be the caller's own tensor. Other forms are converted."""
+        return self.shape is None or self.source is not None
+
     def extent(self, axis: int) -> int:
         """The fewest rows (axis 0) or columns (axis 1) that hold every entry."""
         return max(int(self.indices[axis].max()) + 1, 0) if self.indices.numel() else 0
@@ -34,7 +39,8 @@ def as_edges(matrix: Any, shape: tuple[int, int] | None = None, name: str = "mat
 
     `matrix` is a SciPy matrix, a torch tensor of any layout, a `torch_sparse.SparseTensor`, an
     `edge_index` (integers, 2 × edges) or a pair `(edge_index, weights)`. Repeated entries add up,
-    except in a bare `edge_index`, where every edge weighs 1. Gradients reach the weights given.
+    except in a bare `edge_index`, where every edge weighs 1. The result shares no memory with
+    `matrix`, and gradients reach the weights given.
     """
     given = entries(matrix, name)
     indices, weights = given.indices, given.weights
@@ -43,21 +49,19 @@ def as_edges(matrix: Any, shape: tuple[int, int] | None = None, name: str = "mat
 
     keys = indices[0] << 32 | indices[1]
     ordered = bool((keys[1:] > keys[:-1]).all())
+    if (source := given.source) is not None and source.requires_grad:
+        if not source.is_coalesced():  # only then does torch let gradients through
+            return as_edges(source.coalesce(), shape, name)
+        weights = source.values()
+    if ordered and given.borrowed:
+        indices = indices.clone(memory_format=torch.contiguous_format)
     if weights is None:
         if not ordered:
             indices = _unpack(keys.unique())
         return edge_set(indices, torch.ones(indices.shape[1], device=indices.device), size)
 
-    source = given.source
-    if source is not None and (source.is_coalesced() or source.requires_grad):
-        if not source.is_coalesced():  # only then does torch let gradients through
-            return as_edges(source.coalesce(), shape, name)
-        weights = source.values()
-        tidy = ordered and source._indices().is_contiguous() and weights.is_contiguous()
-        if tidy and weights.dtype in (torch.float32, torch.float64) and bool(weights.all()):
-            return source
-    if weights.dtype != torch.float64:
-        weights = weights.float()
+    dtype = torch.float64 if weights.dtype == torch.float64 else torch.float32
+    weights = weights.to(dtype, copy=ordered)
     if not ordered:
         keys, edge = keys.unique(return_inverse=True)
         indices, weights = _unpack(keys), weights.new_zeros(len(keys)).index_add(0, edge, weights)

@@ -50,6 +50,17 @@ class ChunkedCsr(NamedTuple):
         nothing = indptr.new_empty(0)
         return cls(indptr, indices, largest_first(indptr.diff()), indptr, *[nothing] * 4)
 
+    def is_consistent(self) -> bool:
+        """Whether the arrays' lengths fit each other. Reading the entries would mean a wait."""
+        rows, later = self.indptr.shape[0] - 1, self.later_chunks.shape[0]
+        return (
+            self.longest_first.shape[0] == rows
+            and self.chunk_indptr.shape[0] == rows + later + 1
+            and self.first_chunks.shape[0] == (rows + 1 if later else 0)
+            and self.hub_of_later_chunk.shape[0] == later
+            and min(later, 1) <= self.hubs.shape[0] <= later
+        )
+
     def row_sums(self, chunk_sums: Tensor) -> Tensor:
         """Each row's sum, from those of its chunks."""
         if not len(self.hubs):

@@ -1,6 +1,7 @@
 """The hop as a differentiable PyTorch operator, `torch.ops.graphrec.hop`.
 
-`index` is what `index_of` makes of a matrix. Weights are always in row order.
+`index` is what `index_of` makes of a matrix. Weights are always in row order. The kernels check no
+bounds, so every call first checks shapes, dtypes and devices, which needs no wait for a device.
 """
 
 import functools
@@ -13,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from graphrec_torch.errors import InputError
 from graphrec_torch.kernels.chunks import ChunkedCsr
 from graphrec_torch.kernels.cpu_vector import pull_vector
 from graphrec_torch.kernels.rows import Rows
@@ -34,6 +36,48 @@ def index_of(matrix: Rows) -> list[Tensor]:
 
 def pattern(index: list[Tensor], by_column: bool) -> ChunkedCsr:
     return ChunkedCsr(*index[_FIELDS * by_column : _FIELDS * (by_column + 1)])
+
+
+def _sizes(index: list[Tensor], transposed: bool) -> tuple[int, int, int]:
+    """A hop's numbers of sources, targets and edges."""
+    if len(index) == 2 * _FIELDS + 1:
+        device = index[0].device
+        if all(
+            part.dtype == torch.int32 and part.ndim == 1 and part.device == device
+            and part.is_contiguous()
+            for part in index
+        ):  # fmt: skip
+            out, back = pattern(index, transposed), pattern(index, not transposed)
+            edges = index[-1].shape[0]
+            same_edges = out.indices.shape[0] == back.indices.shape[0] == edges
+            if same_edges and out.is_consistent() and back.is_consistent():
+                return out.indptr.shape[0] - 1, back.indptr.shape[0] - 1, edges
+    raise InputError("index must be the `edges.index` of a Sparse, unchanged.")
+
+
+def _require(name: str, tensor: Tensor, shape: tuple[int, ...], x: Tensor, like: Tensor) -> None:
+    """Refuse a tensor unless it is dense, with this shape, x's dtype and like's device."""
+    if (
+        tensor.shape != shape
+        or tensor.dtype != x.dtype
+        or tensor.device != like.device
+        or tensor.layout != torch.strided
+    ):
+        raise InputError(
+            f"{name} must be a dense {x.dtype} tensor of shape {shape} on {like.device}, not "
+            f"{tensor.dtype} of shape {tuple(tensor.shape)} on {tensor.device}."
+        )
+
+
+def _check_input(x: Tensor, index: list[Tensor], transposed: bool) -> tuple[int, int]:
+    """Returns the numbers of targets and edges."""
+    sources, targets, edges = _sizes(index, transposed)
+    if x.ndim != 2 or x.dtype not in (torch.float32, torch.float64):
+        raise InputError(
+            f"x must be a matrix of float32 or float64, not {x.dtype} of shape {tuple(x.shape)}."
+        )
+    _require("x", x, (sources, x.shape[1]), x, index[0])
+    return targets, edges
 
 
 @functools.cache
@@ -61,20 +105,21 @@ def _hop(
     x: Tensor, weights: Tensor | None, index: list[Tensor], transposed: bool, triton: bool
 ) -> Tensor:
     """`matrix.T @ x` for x of `[node, column]`, or `matrix @ x` if transposed."""
+    out = _empty_hop(x, weights, index, transposed, triton)
     matrix = pattern(index, by_column=not transposed)
     if weights is not None:
         weights = weights.contiguous() if transposed else weights.index_select(0, index[-1])
-    shape = len(matrix.indptr) - 1, x.shape[1]
     if not (x.numel() and len(matrix.indices)):
-        return x.new_zeros(shape)
+        return out.zero_()
     if x.shape[1] == 1 and not (x.is_cuda or triton):
         return pull_vector(matrix.indptr, matrix.indices, weights, x)
     x = x.contiguous()
     if (triton or x.is_cuda) and triton_runs(x.device):
         from graphrec_torch.kernels.triton_hops import pull
 
-        pull(matrix, weights, x, out := x.new_empty(shape), order=matrix.longest_first)
+        pull(matrix, weights, x, out, order=matrix.longest_first)
         return out
+    del out
     weights = None if weights is None else weights.detach()  # else it keeps arrays for a backward
     sums = F.embedding_bag(
         matrix.indices, x.detach(), matrix.chunk_indptr, mode="sum", per_sample_weights=weights,
@@ -87,10 +132,10 @@ def _edge_products(
     x: Tensor, y: Tensor, index: list[Tensor], transposed: bool, triton: bool
 ) -> Tensor:
     """For each edge, the dot product of x at its source and y at its target."""
+    out = _empty_edge_products(x, y, index, transposed, triton)
     by_row, by_column = (y, x) if transposed else (x, y)
     by_row, by_column, columns = by_row.contiguous(), by_column.contiguous(), index[1]
     rows = torch.repeat_interleave(index[0].diff(), output_size=len(columns))
-    out = x.new_empty(len(columns))
     step = max(1, _GATHERED * (64 if x.is_cuda else 1) // max(1, x.shape[1]))
     for first in range(0, len(out), step):
         part = slice(first, first + step)
@@ -99,16 +144,21 @@ def _edge_products(
     return out
 
 
-def _hop_shape(
+def _empty_hop(
     x: Tensor, weights: Tensor | None, index: list[Tensor], transposed: bool, triton: bool
 ) -> Tensor:
-    return x.new_empty(pattern(index, not transposed).indptr.shape[0] - 1, x.shape[1])
+    targets, edges = _check_input(x, index, transposed)
+    if weights is not None:
+        _require("weights", weights, (edges,), x, x)
+    return x.new_empty(targets, x.shape[1])
 
 
-def _edge_products_shape(
+def _empty_edge_products(
     x: Tensor, y: Tensor, index: list[Tensor], transposed: bool, triton: bool
 ) -> Tensor:
-    return x.new_empty(index[1].shape[0])
+    targets, edges = _check_input(x, index, transposed)
+    _require("y", y, (targets, x.shape[1]), x, x)
+    return x.new_empty(edges)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -188,7 +238,7 @@ def _register(name: str, run: Any, shape: Any, backward: Any) -> Callable[..., T
     return call
 
 
-hop = _register("hop", _hop, _hop_shape, _hop_backward)
+hop = _register("hop", _hop, _empty_hop, _hop_backward)
 edge_products = _register(
-    "edge_products", _edge_products, _edge_products_shape, _edge_products_backward
+    "edge_products", _edge_products, _empty_edge_products, _edge_products_backward
 )

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.data.edges import edge_set
+from graphrec_torch.errors import InputError
+from graphrec_torch.kernels.compiling import kernel
 from graphrec_torch.kernels.layout import transpose
 
 
@@ -22,10 +24,22 @@ class Rows:
 
     @classmethod
     def from_coo(cls, matrix: Tensor) -> "Rows":
-        """Take a coalesced COO tensor."""
-        (owners, columns), values = matrix.indices(), matrix.values()
-        binary = not values.requires_grad and bool((values == 1).all())
-        return cls.from_sorted(owners, columns, None if binary else values, *matrix.shape)
+        """Take an edge set. Kernels trust the result, and a tensor can be written to, so check."""
+        indices, values, (height, width) = matrix.indices(), matrix.values(), matrix.shape
+        if not len(values):
+            return cls.empty(height, width, matrix.device).with_values(
+                values if values.requires_grad else None
+            )
+        compress = _compress_on_gpu if matrix.is_cuda else _compress_on_cpu
+        starts, columns, sound = compress(indices, height, width)
+        sound, lowest, highest = torch.stack([sound, *values.detach().aminmax()]).tolist()
+        if not (sound and lowest >= 0):
+            raise InputError(
+                "An edge set was changed in place: its entries are out of range, out of order or "
+                "negative. A graph does not change; make a new Graph from the changed edges."
+            )
+        binary = lowest == highest == 1 and not values.requires_grad
+        return cls(starts, columns, None if binary else values, width)
 
     @classmethod
     def from_sorted(
@@ -139,3 +153,41 @@ class Rows:
         parts = self.starts, self.columns, values.float()
         starts, columns, weights = (part.cpu().contiguous().numpy() for part in parts)
         return starts, columns, weights
+
+
+def _compress_on_gpu(indices: Tensor, height: int, width: int) -> tuple[Tensor, Tensor, Tensor]:
+    """CSR from COO, and whether the entries are in range and strictly ascending."""
+    rows, columns = indices
+    keys = rows * width + columns
+    inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    found = Rows.from_sorted(rows, columns, None, height, width)
+    return found.starts, found.columns, inside.all() & (keys[1:] > keys[:-1]).all()
+
+
+def _compress_on_cpu(indices: Tensor, height: int, width: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The same in the one pass that the conversion needs anyway."""
+    starts, narrow = np.empty(height + 1, np.int32), np.empty(indices.shape[1], np.int32)
+    rows, columns = indices.contiguous().numpy()
+    sound = _compress(rows, columns, width, starts, narrow)
+    return torch.from_numpy(starts), torch.from_numpy(narrow), torch.tensor(sound, device="cpu")
+
+
+@kernel
+def _compress(
+    rows: np.ndarray, columns: np.ndarray, width: int, starts: np.ndarray, narrow: np.ndarray
+) -> bool:
+    height, row, previous = len(starts) - 1, -1, -1
+    for entry in range(len(rows)):
+        if rows[entry] != row or not entry:
+            if not row < rows[entry] < height:
+                return False
+            while row < rows[entry]:
+                row += 1
+                starts[row] = entry
+            previous = -1
+        if not previous < columns[entry] < width:
+            return False
+        narrow[entry] = previous = columns[entry]
+    for later in range(row + 1, height + 1):
+        starts[later] = len(rows)
+    return True

@@ -17,11 +17,11 @@ from graphrec_torch.operators.arithmetic import (
     Value,
     columns_for,
 )
-from graphrec_torch.operators.constants import WithConstants
+from graphrec_torch.operators.holding import Holder
 from graphrec_torch.operators.scalar import Number, Scalar, as_number, value_of
 
 
-class Operator(WithConstants):
+class Operator(Holder):
     """A map from one layer of a graph to another. It acts on rows, and `A @ B` applies A first.
 
     A subclass defines `walk`, `transposed` and `formula`.
@@ -101,13 +101,20 @@ class Operator(WithConstants):
         if not self.is_linear():
             raise TypeError(f"{self.formula()} is not linear, so it has no matrix.")
 
+    def matmul(self, columns: Tensor) -> Tensor:
+        """`self @ columns`, which torch.compile cannot trace between a module and a tensor.
+
+        `__torch_function__` is no way out: the compiler hands it both orders of `@` alike.
+        """
+        return self.T(columns) if columns.ndim == 1 else self.T(columns.mT).mT
+
     @overload
     def __matmul__(self, other: "Operator") -> "Operator": ...
     @overload
     def __matmul__(self, other: Tensor) -> Tensor: ...
     def __matmul__(self, other: "Operator | Tensor") -> "Operator | Tensor":
         if isinstance(other, Tensor):
-            return self.T(other) if other.ndim == 1 else self.T(other.mT).mT
+            return self.matmul(other)
         return Product(self, other) if isinstance(other, Operator) else NotImplemented
 
     def __rmatmul__(self, x: Tensor) -> Tensor:
@@ -134,8 +141,9 @@ class Operator(WithConstants):
 
 
 def _flattened(kind: "type[Product | Sum]", operators: Iterable[Operator]) -> Any:
-    nested = (part.parts if isinstance(part, kind) else [part] for part in operators)
-    return nn.ModuleList(part for parts in nested for part in parts)
+    # Lists, since torch.compile crashes on a generator that a new module was made from.
+    nested = [part.parts if isinstance(part, kind) else [part] for part in operators]
+    return nn.ModuleList([part for parts in nested for part in parts])
 
 
 def _anchor_of(operators: Sequence[Operator]) -> Tensor:
@@ -166,7 +174,7 @@ class Product(Operator):
         return x
 
     def transposed(self) -> Operator:
-        return Product(*(factor.T for factor in reversed(self.parts)))
+        return Product(*[factor.T for factor in self.parts][::-1])
 
     def formula(self) -> str:
         return " @ ".join(factor.formula() for factor in self.parts)
@@ -186,10 +194,24 @@ class Sum(Operator):
         return total
 
     def transposed(self) -> Operator:
-        return Sum(*(term.T for term in self.parts))
+        return Sum(*[term.T for term in self.parts])
 
     def formula(self) -> str:
         return f"({' + '.join(term.formula() for term in self.parts)})"
+
+
+class Transpose(Operator):
+    """The transpose of an operator that has parameters of its own, which stay there."""
+
+    def __init__(self, original: Operator):
+        super().__init__(original.shape[1], original.shape[0], original.anchor)
+        self.original = original
+
+    def transposed(self) -> Operator:
+        return self.original
+
+    def formula(self) -> str:
+        return f"({self.original.formula()}).T"
 
 
 class Scaling(Operator):
@@ -224,7 +246,11 @@ class Diagonal(Scaling):
         if values.ndim != 1 or not values.is_floating_point():
             raise ValueError("A diagonal takes a vector of floats.")
         super().__init__(len(values), len(values), values)
-        self.values = values
+        self.hold("weight", values)  # `parametrize` cannot take the name "values"
+
+    @property
+    def values(self) -> Tensor:
+        return self.read("weight")
 
     def factor(self, dtype: torch.dtype) -> Tensor:
         return self.values.to(dtype)

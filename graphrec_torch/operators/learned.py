@@ -1,29 +1,37 @@
 """An operator that owns its learnable parameters under their own names."""
 
-from typing import Any
-
-from graphrec_torch.operators.algebra import Operator
+from graphrec_torch.operators.algebra import Operator, Transpose
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
+from graphrec_torch.operators.matrices import Edges
+from graphrec_torch.operators.scalar import Scalar
 
 
 class Learned(Operator):
     """Wraps a formula, so that its parameters are `layer.beta`, `layer.user_item` and so on."""
 
-    def __init__(self, operator: Operator, parameters: dict[str, Any]):
+    def __init__(self, operator: Operator, numbers: dict[str, Scalar], edges: dict[str, Edges]):
         super().__init__(*operator.shape, operator.anchor)
-        self._parameters = parameters  # the very dictionary that the formula's parts look into
-        self.operator = operator
+        self.operator, self.numbers = operator, tuple(numbers)
+        for name, number in numbers.items():
+            number.hand_over("source", self, name)
+        for name, edge_set in edges.items():
+            edge_set.hand_over("weight", self, name)
 
     def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
         return self.operator.walk(x, arithmetic)
 
     def transposed(self) -> Operator:
-        return Learned(self.operator.T, self._parameters)
+        return _LearnedTranspose(self)
 
     def formula(self) -> str:
-        numbers = [
-            f"{name}={parameter.item():g}"
-            for name, parameter in self.named_parameters(recurse=False)
-            if not parameter.ndim
-        ]
+        numbers = [f"{name}={getattr(self, name).item():g}" for name in self.numbers]
         return ", ".join([self.operator.formula(), *numbers])
+
+
+class _LearnedTranspose(Transpose):
+    def __init__(self, original: Learned):
+        super().__init__(original)
+        self.operator = original.operator.T
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        return self.operator.walk(x, arithmetic)

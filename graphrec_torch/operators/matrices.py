@@ -1,35 +1,42 @@
 """Operators that hold a matrix."""
 
+import hashlib
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from graphrec_torch.data.edges import as_edges
+from graphrec_torch.errors import InputError
 from graphrec_torch.kernels.hop import index_of, pattern
 from graphrec_torch.kernels.rows import Rows
-from graphrec_torch.operators.algebra import Degree, Operator
+from graphrec_torch.operators.algebra import Degree, Operator, Transpose
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
-from graphrec_torch.operators.constants import WithConstants
+from graphrec_torch.operators.holding import Holder
 from graphrec_torch.operators.scalar import Number
 
 
-class Edges(WithConstants):
+class Edges(Holder):
     """The tensors that a `Sparse` and its transpose share. A binary matrix has no weights."""
 
     def __init__(self, by_row: Rows):
         super().__init__()
         self.shape, self.count = (len(by_row), by_row.width), len(by_row.columns)
-        self.index, self.values = index_of(by_row), by_row.values
-        self.owner: tuple[dict[str, Any], str] | None = None
+        self.index, self.weight = index_of(by_row), by_row.values
+        if isinstance(by_row.values, nn.Parameter):
+            digest = hashlib.sha256(repr(self.shape).encode())
+            for part in by_row.starts, by_row.columns:
+                digest.update(part.cpu().numpy().data)
+            self.fingerprints["weight"] = digest.digest()
 
     @property
     def weights(self) -> Tensor | None:
-        return self.values if self.owner is None else self.owner[0][self.owner[1]]
-
-    def hand_over(self, parameters: dict[str, Any], name: str) -> None:
-        """Move the weights to the parameters of a `Learned`, and look them up there from now on."""
-        parameters[name], self.values, self.owner = self.values, None, (parameters, name)
+        weights = self.read("weight")
+        if weights is not None and weights.shape != (self.count,):
+            raise InputError(
+                f"{self.count:,} edges need one weight each, not shape {tuple(weights.shape)}."
+            )
+        return weights
 
 
 class Sparse(Operator):
@@ -43,14 +50,14 @@ class Sparse(Operator):
 
     @classmethod
     def of_graph(cls, edge_set: Tensor, learnable: bool = False) -> "Sparse":
-        """Take an edge set of a `Graph`, which has checked it already."""
+        """Take an edge set of a `Graph`, which needs no conversion."""
         return cls.__new__(cls)._take(edge_set, learnable)
 
     def _take(self, matrix: Tensor, learnable: bool) -> "Sparse":
         by_row = Rows.from_coo(matrix)
         if learnable:
             by_row = by_row.with_values(nn.Parameter(matrix.values().detach().clone()))
-        elif by_row.values is not None:  # a copy, or loading a state would change the caller's
+        elif by_row.values is not None:  # a copy, so that it shares nothing with the graph
             by_row = by_row.with_values(by_row.values.clone())
         return self._hold(Edges(by_row), False, matrix.values())
 
@@ -115,17 +122,27 @@ class _Count(Degree):
 class LowRank(Operator):
     """`left @ right.T`, for factors of shape `(inputs, rank)` and `(outputs, rank)`."""
 
+    left: Tensor
+    right: Tensor
+
     def __init__(self, left: Tensor, right: Tensor):
         if left.ndim != 2 or left.shape[1:] != right.shape[1:]:
             raise ValueError(f"Factors {tuple(left.shape)} and {tuple(right.shape)} do not match.")
         super().__init__(len(left), len(right), left)
-        self.left, self.right = left, right
+        self.hold("left", left)
+        self.hold("right", right)
 
     def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
-        return arithmetic.dense(arithmetic.dense(x, self.left), self.right.T)
+        return arithmetic.dense(arithmetic.dense(x, self.read("left")), self.read("right").T)
 
     def transposed(self) -> Operator:
-        return LowRank(self.right, self.left)
+        return _LowRankTranspose(self)
 
     def formula(self) -> str:
         return f"LowRank[{self.left.shape[1]}]"
+
+
+class _LowRankTranspose(Transpose):
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        left, right = self.original.read("left"), self.original.read("right")
+        return arithmetic.dense(arithmetic.dense(x, right), left.T)

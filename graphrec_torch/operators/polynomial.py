@@ -6,22 +6,22 @@ from torch import Tensor, nn
 
 from graphrec_torch.operators.algebra import Identity, Operator
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
-from graphrec_torch.operators.scalar import Number, as_number
+from graphrec_torch.operators.scalar import Number, as_numbers
 
 
 class Polynomial(Operator):
     """`c[0] I + c[1] A + c[2] A² + ...`. A term that is a constant zero costs nothing."""
 
-    def __init__(self, operator: Operator, coefficients: Sequence[Number | Tensor]):
+    def __init__(self, operator: Operator, coefficients: Sequence[Number | Tensor] | Tensor):
         size = operator.shape[0]
         if operator.shape[1] != size:
             raise ValueError(f"A polynomial needs a square operator, not {operator.shape}.")
         super().__init__(size, size, operator.anchor)
-        numbers = [as_number(number) for number in coefficients] or [0.0]
+        numbers = as_numbers(coefficients) or [0.0]
         while len(numbers) > 1 and numbers[-1] == 0:
             numbers.pop()
         self.operator = operator
-        self.terms = nn.ModuleList(Identity(size, self.anchor, number) for number in numbers)
+        self.terms = nn.ModuleList([Identity(size, self.anchor, number) for number in numbers])
 
     def coefficients(self) -> list[Number]:
         return [term.times for term in self.terms if isinstance(term, Identity)]

@@ -1,38 +1,49 @@
 """Numbers in a formula that may be learned."""
 
-from typing import Any
+from collections.abc import Sequence
+from numbers import Real
 
 import torch
 from torch import Tensor
 
-from graphrec_torch.operators.constants import WithConstants
+from graphrec_torch.operators.holding import Holder
 
 
-class Scalar(WithConstants):
-    """`factor * tensor + offset`, so that `1 - alpha` follows alpha as it is trained.
+class Scalar(Holder):
+    """`factor * source + offset`, worked out on each use, so that `1 - Scalar(a)` follows a.
 
-    The tensor is its own, or else `source[name]`, among the parameters of a `Learned`. That is
-    looked up on each use, so replacing it there replaces it throughout the formula.
+    With an `index`, the source is a vector, and this is one of its entries.
     """
 
     def __init__(
-        self, source: Tensor | dict[str, Any], name: str = "", factor: float = 1, offset: float = 0
+        self,
+        source: "Tensor | Scalar",
+        name: str = "",
+        factor: float = 1,
+        offset: float = 0,
+        index: int | None = None,
     ):
         super().__init__()
-        self.source = source
-        self.name, self.factor, self.offset = name, factor, offset
+        if isinstance(source, Tensor):
+            self.hold("source", source)
+        else:
+            self.source = source
+        self.name, self.factor, self.offset, self.index = name, factor, offset, index
 
-    @property
-    def tensor(self) -> Tensor:
-        return self.source[self.name] if isinstance(self.source, dict) else self.source
+    def value(self, dtype: torch.dtype) -> Tensor:
+        source = self.read("source")
+        value = source.value(dtype) if isinstance(source, Scalar) else source.to(dtype)
+        value = value if self.index is None else value[self.index]
+        return value if (self.factor, self.offset) == (1, 0) else value * self.factor + self.offset
+
+    def _affine(self, factor: float, offset: float) -> "Scalar":
+        return Scalar(self, self.name and f"{self:g}", float(factor), float(offset))
 
     def __mul__(self, number: float) -> "Scalar":
-        if not isinstance(number, int | float):
-            return NotImplemented  # an operator, which knows how to be scaled
-        return Scalar(self.source, self.name, self.factor * number, self.offset * number)
+        return self._affine(number, 0) if isinstance(number, Real) else NotImplemented
 
     def __add__(self, number: float) -> "Scalar":
-        return Scalar(self.source, self.name, self.factor, self.offset + number)
+        return self._affine(1, number) if isinstance(number, Real) else NotImplemented
 
     __rmul__, __radd__ = __mul__, __add__
 
@@ -43,10 +54,13 @@ class Scalar(WithConstants):
         return self + -number
 
     def __rsub__(self, number: float) -> "Scalar":
-        return -self + number
+        return self._affine(-1, number) if isinstance(number, Real) else NotImplemented
 
     def __format__(self, spec: str) -> str:
-        name = self.name or format(self.tensor.item(), spec)
+        if not self.name:
+            with torch.no_grad():
+                return format(self.value(torch.float32).item(), spec)
+        name = self.name
         scaled = {1.0: name, -1.0: f"-{name}"}.get(self.factor, f"{self.factor:g} * {name}")
         return f"({scaled} + {self.offset:g})" if self.offset else scaled
 
@@ -62,7 +76,14 @@ def as_number(number: Number | Tensor) -> Number:
     return number if isinstance(number, Scalar) else float(number)
 
 
+def as_numbers(numbers: Sequence[Number | Tensor] | Tensor) -> list[Number]:
+    if not isinstance(numbers, Tensor):
+        return [as_number(number) for number in numbers]
+    if numbers.shape[:1] != (numbers.numel(),):
+        raise ValueError(f"Expected a vector, not a tensor of shape {tuple(numbers.shape)}.")
+    whole = Scalar(numbers)
+    return [Scalar(whole, index=index) for index in range(len(numbers))]
+
+
 def value_of(number: Number, dtype: torch.dtype) -> float | Tensor:
-    if isinstance(number, Scalar):
-        return number.tensor.to(dtype).reshape(()) * number.factor + number.offset
-    return number
+    return number.value(dtype).reshape(()) if isinstance(number, Scalar) else number

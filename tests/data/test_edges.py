@@ -97,6 +97,30 @@ def test_changing_the_scipy_matrix_afterwards_changes_nothing():
     assert torch.equal(edges.to_dense(), torch.eye(2))
 
 
+@pytest.mark.parametrize("form", ["edge_index", "pair", "coo", "csr", "torch_sparse"])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_changing_the_callers_tensors_afterwards_changes_nothing(form, requires_grad):
+    indices = torch.tensor([[0, 1], [0, 1]])
+    weights = torch.ones(2, requires_grad=requires_grad)
+    sparse = coo(indices, weights, is_coalesced=True)
+    other_package = TorchSparseLike(torch.eye(2))
+    other_package.matrix = sparse
+    offsets = torch.arange(3)
+    edges = as_edges(
+        {
+            "edge_index": indices,
+            "pair": (indices, weights),
+            "coo": sparse,
+            "csr": torch.sparse_csr_tensor(offsets, indices[1], weights, check_invariants=False),
+            "torch_sparse": other_package,
+        }[form]
+    )
+    indices[1] += 10**6
+    weights.detach().fill_(9)
+    assert edges.indices().tolist() == [[0, 1], [0, 1]]
+    assert edges.values().tolist() == [1, 1]
+
+
 @pytest.mark.parametrize("form", ["dense", "coo", "transposed coo", "csr", "csc", "torch_sparse"])
 def test_gradients_reach_a_matrix(form):
     dense = DENSE.clone().requires_grad_()

@@ -76,7 +76,7 @@ def test_second_derivatives():
     assert len(hop.weights) == index.shape[1]
 
     def run(x, weights):
-        return torch.func.functional_call(hop @ hop.T, {"parts.0.edges.values": weights}, (x,))
+        return torch.func.functional_call(hop @ hop.T, {"parts.0.edges.weight": weights}, (x,))
 
     x = torch.rand(2, 9, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradgradcheck(run, [x, weights])
