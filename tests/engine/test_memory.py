@@ -35,7 +35,7 @@ print((max(sizes) - sizes[0]) >> 20)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems' allocators keep more")
 @pytest.mark.parametrize(
-    "job", ["top.parquet popular 100 30000 1", "top.csv diffusion 2000 300 120"]
+    "job", ["top.parquet popular 100 30000 1", "top.csv diffusion 2000 600 200"]
 )
 def test_writing_stays_within_a_quarter_of_the_budget(python, tmp_path, job):
     name, *arguments = job.split()
