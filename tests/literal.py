@@ -45,12 +45,26 @@ def kernel(r, target, user, source):
     return power(items, -source) @ r.T @ power(users, -user) @ r @ power(items, -target)
 
 
+def connected(r):
+    """Whether a path joins two items. An item without edges is not joined to itself."""
+    reach = r.T @ r > 0
+    for _ in range(len(reach).bit_length()):
+        reach = reach.astype(float) @ reach > 0
+    return reach
+
+
 def ideal(r, rank):
-    """V Vᵀ, without the eigenvectors that tie with the first one left out."""
-    values, vectors = np.linalg.eigh(kernel(r, 0.5, 1, 0.5))
-    next_value = values[-rank - 1] if rank < len(values) else 0
-    kept = vectors[:, values > next_value + 2e-6]
-    return kept @ kept.T
+    """V Vᵀ of each component, without the eigenvectors that tie with the first one left out."""
+    whole = np.zeros((r.shape[1], r.shape[1]))
+    for items in np.unique(connected(r), axis=0):
+        part = r[r[:, items].any(1)][:, items]
+        passed = np.eye(items.sum())
+        if rank < min(part.shape):
+            values, vectors = np.linalg.eigh(kernel(part, 0.5, 1, 0.5))
+            kept = vectors[:, values > 1.0001 * values[-rank - 1] + 2e-6]
+            passed = kept @ kept.T
+        whole[np.ix_(items, items)] = passed
+    return whole
 
 
 def gfcf(r, rank, alpha):
@@ -59,8 +73,10 @@ def gfcf(r, rank, alpha):
 
 
 def chebycf(r, order, phi, rank, alpha, beta, gamma):
-    nodes = np.cos((np.arange(order + 1) + 0.5) * np.pi / (order + 1)).round(15)
-    h = np.polyfit(nodes, 0.5 - 0.5 * np.sign(nodes) * np.abs(nodes) ** phi, order)
+    k = np.arange(order + 1)
+    t = np.cos(k * np.pi / order).round(3)
+    heights = 0.5 - np.round(0.5 * np.sign(t) * np.abs(t) ** phi, 3)
+    h = np.polyfit(np.cos((k + 0.5) * np.pi / (order + 1)), heights, order)
     values, vectors = np.linalg.eigh(kernel(r, 0.5, 1, 0.5))
     both = vectors * np.polyval(h, 1 - 2 * values) @ vectors.T + alpha * ideal(r, rank)
     return power(r.sum(0), -beta) @ both @ power(r.sum(0), beta if gamma is None else gamma)

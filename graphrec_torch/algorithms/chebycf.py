@@ -14,9 +14,9 @@ from graphrec_torch.operators import Chebyshev, Identity, Operator
 class ChebyCF(Algorithm):
     """A polynomial filter plus an ideal one: x Di^-beta (h(I - 2P) + alpha V Vᵀ) Di^gamma.
 
-    P = Di^-½ Rᵀ Du⁻¹ R Di^-½, and V holds its `rank` leading eigenvectors. h interpolates the
-    plateau ½ - ½ sign(t) |t|^phi at `order` + 1 Chebyshev nodes. Without a `gamma` it equals beta,
-    as in the paper, whose settings for Gowalla are the defaults.
+    P = Di^-½ Rᵀ Du⁻¹ R Di^-½, and V holds the `rank` leading eigenvectors of each component.
+    h is a polynomial of degree `order` that follows the plateau ½ - ½ sign(t) |t|^phi. Without a
+    `gamma` it equals beta, as in the paper, whose settings for Gowalla are the defaults.
 
     Kim et al., Graph Spectral Filtering with Chebyshev Interpolation for Recommendation,
     SIGIR 2025.
@@ -45,7 +45,9 @@ class ChebyCF(Algorithm):
         degree, gamma = hops.user_item.T.degree, self.beta if self.gamma is None else self.gamma
         polynomial = degree(0.5 - self.beta) @ self.plateau(hops) @ degree(-0.5)
         ideal = degree(-self.beta) @ low_pass(hops, self.rank)
-        return (polynomial + self.alpha * ideal) @ degree(gamma)
+        # Scaled term by term, the sum rounds alike however many parts `low_pass` has.
+        target = degree(gamma)
+        return polynomial @ target + self.alpha * ideal @ target
 
     def plateau(self, hops: Hops) -> Chebyshev:
         """h(I - 2M), where P = Di^½ M Di^-½. M ends with a hop, which saves the engine a pass."""
@@ -54,9 +56,15 @@ class ChebyCF(Algorithm):
         return Chebyshev(Identity(clicks.shape[1], hops.like) - 2 * spread, self.coefficients())
 
     def coefficients(self) -> list[float]:
-        """h in the Chebyshev basis."""
+        """h in the Chebyshev basis.
+
+        As in the authors' code, which gave the published figures, the plateau is read to three
+        places at the Chebyshev points of the second kind, and h has those heights at the points of
+        the first kind.
+        """
+        points = chebyshev.chebpts2(self.order + 1).round(3)
+        heights = 0.5 - (0.5 * np.sign(points) * np.abs(points) ** self.phi).round(3)
         nodes = chebyshev.chebpts1(self.order + 1)
-        heights = 0.5 - 0.5 * np.sign(nodes) * np.abs(nodes) ** self.phi
         coefficients = np.linalg.solve(chebyshev.chebvander(nodes, self.order), heights)
         coefficients[2::2] = 0  # h - ½ is odd, and terms that are exactly zero cost nothing
         return coefficients.tolist()

@@ -11,7 +11,7 @@ from graphrec_torch.operators import Operator
 class GFCF(Algorithm):
     """A linear filter plus an ideal low-pass filter: x (P + alpha Di^-½ V Vᵀ Di^½).
 
-    P = Di^-½ Rᵀ Du⁻¹ R Di^-½, and V holds its `rank` leading eigenvectors.
+    P = Di^-½ Rᵀ Du⁻¹ R Di^-½, and V holds the `rank` leading eigenvectors of each component.
 
     Shen et al., How Powerful is Graph Convolution for Recommendation?, CIKM 2021.
     """

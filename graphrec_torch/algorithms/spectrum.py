@@ -1,59 +1,65 @@
-"""The leading eigenvectors of P = AᵀA, where A = Du^-½ R Di^-½. Its spectrum lies in [0, 1]."""
+"""The ideal low-pass filter of P = AᵀA, where A = Du^-½ R Di^-½.
 
-import functools
-import math
+Each connected component is filtered as if it were the whole graph. With one `rank` shared among
+them, rows that a user has no path to would take eigenvectors from that user.
+"""
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from graphrec_torch.algorithms.components import Components, components
+from graphrec_torch.algorithms.eigensolver import applied, blocks_at_once, eigenpairs, working_width
 from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError
-from graphrec_torch.kernels.dense import matmul
-from graphrec_torch.operators import Chebyshev, Identity, LowRank, Operator
-from graphrec_torch.operators.arithmetic import Columns
+from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.operators import Diagonal, Identity, LowRank, Operator, Sparse, Sum
 
-RESIDUAL = 1e-4  # the most that |P v - λ v| may be
-TIED = 2e-6  # eigenvalues this close are equal, as far as float32 can tell
-GROWTH = 1e8  # how far a filter may lift eigenvalue 1 before float32 loses the smaller ones
-ROUNDS = 40
-DENSE = 1024  # up to this many nodes, a full decomposition is as quick
+# Eigenvalues are equal, as far as float32 can tell, within TIED_SHARE of their size plus TIED.
+TIED, TIED_SHARE = 2e-6, 1e-4
+ENTRY_BYTES = 48  # an entry of a sparse matrix, while that is being built
 
 
 class Spectrum(NamedTuple):
-    """The largest eigenvalues in falling order, and the eigenvectors of all but the last."""
+    """The leading eigenpairs of every component of side 2 or more, padded with zeros.
+
+    `values[c]` holds component c's eigenvalues in falling order, and one more than it has vectors.
+    Components share no item, so their vectors share columns: `vectors[i, j]` is item i's entry in
+    the j-th eigenvector of its own component.
+    """
 
     values: Tensor
     vectors: Tensor
+    components: Components
 
-    def leading(self, rank: int) -> Tensor:
-        """The first `rank` vectors, less those that tie with the next.
+    def kept(self, rank: int) -> Tensor:
+        """How many vectors each component's projection has.
 
-        Which of the tied vectors come first is arbitrary, and a part of them would carry scores
-        between unconnected parts of the graph. Eigenvalue zero is left out in the same way.
+        Those that tie with the first one past `rank` are left out, since their order is arbitrary.
+        A component whose side is at most `rank` needs none.
         """
-        rank = min(rank, self.vectors.shape[1])
-        return self.vectors[:, : int((self.values[:rank] > self.values[rank] + TIED).sum())]
-
-
-class FixedColumns(Columns):
-    """For many panels on one graph: works out each diagonal only once."""
-
-    def __init__(self, dtype: torch.dtype):
-        super().__init__(dtype)
-        self.factor = functools.cache(self.factor)  # type: ignore[method-assign]
+        values = self.values[: int((self.components.sides > rank).sum()), : rank + 1]
+        counts = (values > values[:, -1:] * (1 + TIED_SHARE) + TIED).sum(1)
+        return F.pad(counts, (0, len(self.components.sides) - len(counts)))
 
 
 def low_pass(hops: Hops, rank: int) -> Operator:
-    """V Vᵀ, the projection on the `rank` leading eigenvectors."""
-    vectors = spectrum(hops, rank).leading(rank).contiguous()
-    return LowRank(vectors, vectors) if vectors.numel() else Identity(len(vectors), hops.like, 0)
+    """V Vᵀ, the projection on the `rank` leading eigenvectors of each component.
+
+    A component whose side is at most `rank` has nothing above the cut-off, and passes unchanged.
+    """
+    terms = list(_low_pass_terms(spectrum(hops, rank), rank)) if rank else []
+    return Sum(*terms) if terms else Identity(hops.user_item.shape[1], hops.like, 0)
 
 
 def spectrum(hops: Hops, rank: int) -> Spectrum:
-    """At least `rank` eigenpairs, or all that there are. The largest so far is kept in `hops`."""
-    rank = min(rank, *hops.user_item.shape)
+    """Enough eigenpairs for every rank up to `rank`. The largest so far is kept in `hops`."""
+    rank = _useful_rank(components(hops), rank)
     if Spectrum not in hops.memo or hops.memo[Spectrum].vectors.shape[1] < rank:
         needed, budget = memory_needed(hops, rank), hops.settings.budget(hops.like.device)
         if needed > budget:
@@ -67,79 +73,80 @@ def spectrum(hops: Hops, rank: int) -> Spectrum:
 
 
 def memory_needed(hops: Hops, rank: int) -> int:
-    """The bytes in use while `rank` eigenvectors are being found."""
-    shape = hops.user_item.shape
-    side = min(shape)
-    rank, width = min(rank, side), _width(side, rank)
-    number = 8 if width == side else hops.like.element_size()
-    return number * (5 * side * width + 2 * shape[1] * rank + 256 * max(shape)) if rank else 0
+    """The bytes in use while `rank` eigenvectors are being found and made into a filter."""
+    parts, size = components(hops), hops.like.element_size()
+    if not (rank := _useful_rank(parts, rank)):
+        return 0
+    solver = 0
+    for run, side in _batches(parts):
+        width = working_width(side, rank)
+        nodes = max(len(parts.users.nodes(run)), len(parts.items.nodes(run)))
+        numbers = 5 * len(run) * side * width + min(width, 256) * nodes  # the vectors, and a panel
+        solver = max(solver, numbers * (8 if width == side else size))
+    subgraph = hops.user_item.edges.count if len(parts.sides) > 1 else 0
+    sparse_factor = rank * int(parts.items.counts[parts.sides > rank][1:].sum())
+    vectors = 3 * size * hops.user_item.shape[1] * rank
+    return vectors + max(solver + ENTRY_BYTES * subgraph, ENTRY_BYTES * sparse_factor)
 
 
-def _width(side: int, rank: int) -> int:
-    """How many vectors to work with. The spare ones widen the gap that convergence depends on."""
-    width = rank + max(rank // 4, 32)
-    return side if side <= max(DENSE, 3 * width) else width
+def _useful_rank(parts: Components, rank: int) -> int:
+    """From a rank of its side on, a component passes unchanged."""
+    return min(rank, int(parts.sides.max(initial=1)) - 1)
+
+
+def _batches(parts: Components) -> Iterator[tuple[range, int]]:
+    """Runs of components that are decomposed together, and the side that they share."""
+    more_users = parts.users.counts > parts.items.counts
+    kinds = np.stack([-parts.sides, more_users])[:, parts.sides > 1]
+    _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True, axis=1)
+    for first, stop in zip(firsts, firsts + counts, strict=True):
+        side = int(parts.sides[first])
+        for start in range(first, stop, step := blocks_at_once(side)):
+            yield range(start, min(start + step, stop)), side
 
 
 def _decompose(hops: Hops, rank: int) -> Spectrum:
-    clicks, like = hops.user_item, hops.like
+    parts, clicks = components(hops), hops.user_item
+    values = hops.like.new_zeros(int((parts.sides > 1).sum()), rank + 1, dtype=torch.float32)
+    vectors = hops.like.new_zeros(clicks.shape[1], rank)
+    for run, side in _batches(parts) if rank else ():
+        items, count = parts.items.nodes(run), min(rank, side - 1)
+        labels = parts.items.labels[items] - run.start
+        own_values, own_vectors = _of_batch(parts.subgraph(clicks, run), labels, side, count)
+        values[run.start : run.stop, : count + 1] = own_values
+        vectors[items, :count] = own_vectors.to(vectors.dtype)
+    return Spectrum(values, vectors, parts)
+
+
+def _of_batch(clicks: Sparse, labels: Tensor, side: int, rank: int) -> tuple[Tensor, Tensor]:
+    """The eigenpairs of components of one side. `labels` holds each item's component."""
     users, items = clicks.shape
-    if not rank:
-        return Spectrum(like.new_zeros(1), like.new_zeros(items, 0))
     half = clicks.degree(-0.5) @ clicks @ clicks.T.degree(-0.5)
     # AAᵀ has the same eigenvalues, so work on the side with fewer nodes.
     square = half @ half.T if users <= items else half.T @ half
-    side = square.shape[0]
-    if (width := _width(side, rank)) == side:
-        everything = torch.eye(side, dtype=torch.float64, device=like.device)
-        values, vectors = _falling_eigenpairs(_applied(square, everything))
-    else:
-        values, vectors = _iterate(square, rank, width)
-    values = torch.cat([values.clamp(min=0), values.new_zeros(1)])[: rank + 1]
-    vectors = _applied(half if users <= items else square, vectors[:, :rank])
-    return Spectrum(values, torch.nn.functional.normalize(vectors, dim=0).to(like.dtype))
+    values, vectors = eigenpairs(square, side, rank)
+    # Ending with a hop gives items of the same users the same bits, so that their scores tie.
+    vectors = applied(half if users <= items else square, vectors)
+    membership = Sparse.from_rows(Rows.one_hot(labels, len(values)), clicks.anchor)
+    norms = applied(membership, vectors.square()).sqrt().clamp(min=1e-12)
+    return values.clamp(min=0), vectors.div_(norms[labels])
 
 
-def _iterate(square: Operator, rank: int, width: int) -> tuple[Tensor, Tensor]:
-    """Subspace iteration with Chebyshev filters (Zhou, Saad, Tiago and Chelikowsky 2006)."""
-    seeded = torch.Generator().manual_seed(0)  # on the CPU, so that every device starts alike
-    vectors = torch.randn(square.shape[0], width, generator=seeded, device="cpu").to(square.anchor)
-    damping = square @ square
-    for _ in range(ROUNDS):
-        vectors = torch.linalg.qr(_applied(damping, vectors)).Q.contiguous()
-        moved = _applied(square, vectors)
-        values, rotation = _falling_eigenpairs(matmul(vectors.T, moved).double())
-        rotation = rotation.to(vectors.dtype)
-        vectors = matmul(vectors, rotation)
-        misses = matmul(moved, rotation[:, :rank])
-        misses -= vectors[:, :rank] * values[:rank].to(vectors.dtype)
-        if (residual := float(misses.square_().sum(0).max()) ** 0.5) <= RESIDUAL:
-            return values, vectors
-        del moved, misses
-        # Ties may fill the spare vectors, so stay below the last eigenvalue that is wanted.
-        damping = _filter(square, max(min(float(values[-1]), 0.99 * float(values[rank])), 1e-4))
-    raise InputError(
-        f"{rank} eigenvectors did not converge in {ROUNDS} rounds: the residual is {residual:.1e}, "
-        f"above {RESIDUAL:.0e}. Try another rank, or a method without one, such as algo=rp3beta."
-    )
-
-
-def _filter(square: Operator, cut: float) -> Operator:
-    """The polynomial that stays small on [0, cut] and grows fastest above."""
-    degree = int(math.log(GROWTH) / math.acosh(2 / cut - 1))
-    centred = (2 / cut) * square - Identity(square.shape[0], square.anchor)
-    return Chebyshev(centred, [0] * degree + [1])
-
-
-def _falling_eigenpairs(symmetric: Tensor) -> tuple[Tensor, Tensor]:
-    values, vectors = torch.linalg.eigh(symmetric)
-    return values.flip(0), vectors.flip(1)
-
-
-def _applied(operator: Operator, columns: Tensor) -> Tensor:
-    """The operator on each column, in panels that stay in the cache."""
-    arithmetic, panel = FixedColumns(columns.dtype), 256 if columns.is_cuda else 32
-    out = columns.new_empty(operator.shape[1], columns.shape[1])
-    for source, target in zip(columns.split(panel, 1), out.split(panel, 1), strict=True):
-        target.copy_(operator.walk(source.contiguous(), arithmetic))
-    return out
+def _low_pass_terms(found: Spectrum, rank: int) -> Iterator[Operator]:
+    """A dense projection for the largest component, a sparse one for others, and a diagonal."""
+    vectors, labels, kept = found.vectors, found.components.items.labels, found.kept(rank)
+    if kept[:1].any():
+        largest = vectors[:, : int(kept[0])] * (labels == 0)[:, None]
+        yield LowRank(largest, largest)
+        kept[0] = 0
+    if kept.any():
+        lengths = kept[labels]
+        items = torch.repeat_interleave(lengths)
+        own = torch.arange(len(items), device=items.device) - (lengths.cumsum(0) - lengths)[items]
+        columns = (kept.cumsum(0) - kept)[labels[items]] + own
+        rows = Rows.from_sorted(items, columns, vectors[items, own], len(labels), int(kept.sum()))
+        others = Sparse.from_rows(rows, vectors)
+        yield others @ others.T
+    sides = labels.new_tensor(found.components.sides)[labels]
+    if (unchanged := (sides > 0) & (sides <= rank)).any():
+        yield Diagonal(unchanged.to(vectors.dtype))

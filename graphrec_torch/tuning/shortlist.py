@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF
-from graphrec_torch.algorithms.spectrum import FixedColumns, spectrum
+from graphrec_torch.algorithms.eigensolver import FixedColumns
+from graphrec_torch.algorithms.spectrum import spectrum
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.kernels.dense import matmul
@@ -85,13 +86,16 @@ class FilterScores:
         self.plateau, self.order = ChebyCF(order).plateau(hops), order
         self.arithmetic = FixedColumns(torch.float32)
         found = spectrum(hops, max(ranks))
-        self.vectors = found.leading(max(ranks)).float().contiguous()
-        self.cuts = [found.leading(rank).shape[1] for rank in ranks]
+        self.vectors = found.vectors[:, : max(ranks)].float().contiguous()
+        own = found.components.users.labels[fold.users]
+        kept = torch.stack([found.kept(rank)[own] for rank in ranks])
         self.terms = self.degrees.new_zeros((order + 1) // 2 + len(ranks), len(BETAS), *items.shape)
         histories, panel = clicks.rows().take(fold.users), 64 if items.is_cuda else 8
         for first in range(0, len(items), panel):
             stop = min(first + panel, len(items))
-            self._fill(self.terms[:, :, first:stop], histories.span(first, stop), items[first:stop])
+            terms, span = self.terms[:, :, first:stop], histories.span(first, stop)
+            self._fill(terms, span, items[first:stop], kept[:, first:stop])
+        self.terms *= found.components.items.labels[items] == own[:, None]
         self.log_degrees = self.degrees[items].log()
 
     def __call__(self, variant: ChebyCF) -> Tensor:
@@ -104,7 +108,8 @@ class FilterScores:
         gamma = variant.beta if variant.gamma is None else variant.gamma
         return scores * (gamma * self.log_degrees).exp()
 
-    def _fill(self, terms: Tensor, histories: Rows, items: Tensor) -> None:
+    def _fill(self, terms: Tensor, histories: Rows, items: Tensor, kept: Tensor) -> None:
+        """`kept[r, u]` counts the eigenvectors that user u's component has at rank r."""
         users, seen, owners = len(histories), histories.columns.long(), histories.owners()
         degrees, by_user = self.degrees[seen, None], F.one_hot(owners, users).float()
         weights = histories.weights().float()[:, None] * degrees ** -degrees.new_tensor(BETAS)
@@ -121,8 +126,10 @@ class FilterScores:
 
         spectra = matmul(self.vectors[seen].T, by_user.T[..., None] * weights)
         candidates = self.vectors[items]
-        for term, cut in zip(terms[-len(self.cuts) :], self.cuts, strict=True):
-            term.copy_(matmul(candidates[..., :cut], spectra[:, :cut]).permute(2, 0, 1))
+        columns = torch.arange(self.vectors.shape[1], device=items.device)[:, None]
+        for term, rank, counts in zip(terms[-len(kept) :], self.ranks, kept, strict=True):
+            passed = spectra[:, :rank] * (columns[:rank] < counts[:, None, None])
+            term.copy_(matmul(candidates[..., :rank], passed).permute(2, 0, 1))
 
 
 def _combined(coefficients: np.ndarray, terms: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from graphrec_torch import GFCF, Adsorption, Diffusion, Graph, Recommender, Tripartite
-from graphrec_torch.algorithms import spectrum
+from graphrec_torch.algorithms import eigensolver
 from graphrec_torch.engine import memory, seating
 from graphrec_torch.engine.runner import Schedule
 from graphrec_torch.kernels.rows import Rows
@@ -138,7 +138,7 @@ def reduced_precision():
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_dense_products_ignore_a_reduced_matmul_precision(device, reduced_precision, monkeypatch):
-    monkeypatch.setattr(spectrum, "DENSE", 0)
+    monkeypatch.setattr(eigensolver, "DENSE", 0)
     graph = random_graph(0, 120, 130, density=0.04)
     left, right, x = torch.rand(3, 130, 40, generator=torch.Generator().manual_seed(0))
     out = LowRank(left, right).to(device)(x.T.to(device))
@@ -154,7 +154,7 @@ def test_dense_products_ignore_a_reduced_matmul_precision(device, reduced_precis
     ("device", "algorithm"), list(itertools.product(["cpu", "cuda"], [Diffusion(), GFCF(rank=2)]))
 )
 def test_cuda_may_be_the_default_device(device, algorithm, monkeypatch):
-    monkeypatch.setattr(spectrum, "DENSE", 0)
+    monkeypatch.setattr(eigensolver, "DENSE", 0)
     monkeypatch.setattr(seating, "MANY_USERS", 0)
     monkeypatch.setattr(seating, "LONG_PROFILE", 0)
     monkeypatch.setattr(runner_module, "FEW_PANELS", 0)

@@ -18,4 +18,4 @@ def test_recall_and_ndcg(data_folder, name):
     holdout = Holdout(dataset.log, dataset.test)
     for algorithm, expected in PUBLISHED[name].items():
         found = holdout.measure(algorithm, ["recall", "ndcg"], k=20)
-        assert (found["recall@20"], found["ndcg@20"]) == pytest.approx(expected, abs=0.001)
+        assert (found["recall@20"], found["ndcg@20"]) == pytest.approx(expected, abs=0.0002)

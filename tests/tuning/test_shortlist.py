@@ -1,6 +1,7 @@
 """The quick estimates against the methods' formulas written literally."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -45,6 +46,27 @@ def test_filter_scores_are_the_formulas_up_to_a_factor_a_user(fold, order, beta,
         for scores in (found, literal_scores(variant, shortlist))
     )
     np.testing.assert_allclose(found, expected, atol=tolerance)
+
+
+def test_filter_scores_keep_each_component_to_itself():
+    rng = np.random.default_rng(0)
+    parts = [
+        pd.DataFrame(rng.integers(0, size, (6 * size, 2)) + 100 * n, columns=["user_id", "item_id"])
+        for n, size in enumerate([30, 20, 7])
+    ]
+    fold = Holdout.of(pd.concat(parts), RandomSplit(0.2), Recommender(device="cpu"))
+    shortlist = Shortlist(fold, [Diffusion(), Popular()], 30)
+    scores, listed = FilterScores(shortlist, 3, [4, 8]), shortlist.items.numpy() >= 0
+    for rank in (4, 8):
+        variant = ChebyCF(3, rank=rank, alpha=0.7, beta=BETAS[1])
+        found, expected = (
+            part / np.linalg.norm(part, axis=1, keepdims=True)
+            for part in (
+                scores(variant).numpy() * listed,
+                literal_scores(variant, shortlist) * listed,
+            )
+        )
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_member_scores_are_the_blends(fold):

@@ -1,0 +1,97 @@
+"""The leading eigenpairs of a symmetric operator whose spectrum lies in [0, 1]."""
+
+import functools
+import math
+
+import torch
+from torch import Tensor
+
+from graphrec_torch.errors import InputError
+from graphrec_torch.kernels.dense import matmul
+from graphrec_torch.operators import Chebyshev, Identity, Operator
+from graphrec_torch.operators.arithmetic import Columns
+
+RESIDUAL = 1e-4  # the most that |P v - λ v| may be
+GROWTH = 1e8  # how far a filter may lift eigenvalue 1 before float32 loses the smaller ones
+ROUNDS = 40
+DENSE = 1024  # up to this many nodes, a full decomposition is as quick
+
+
+class FixedColumns(Columns):
+    """For many panels on one graph: works out each diagonal only once."""
+
+    def __init__(self, dtype: torch.dtype):
+        super().__init__(dtype)
+        self.factor = functools.cache(self.factor)  # type: ignore[method-assign]
+
+
+def eigenpairs(square: Operator, side: int, rank: int) -> tuple[Tensor, Tensor]:
+    """The first `rank` + 1 values and `rank` vectors of each diagonal block of `side` nodes.
+
+    The values are `[block, rank + 1]`, in falling order, and the vectors `[node, rank]`. There may
+    be up to `blocks_at_once(side)` blocks.
+    """
+    blocks = square.shape[0] // side
+    if (width := working_width(side, rank)) == side:
+        identities = torch.eye(side, dtype=torch.float64, device=square.device).repeat(blocks, 1)
+        values, vectors = _falling_eigenpairs(applied(square, identities).view(-1, side, side))
+    else:
+        values, vectors = _iterate(square, rank, width)
+    return values.view(blocks, width)[:, : rank + 1], vectors.reshape(-1, width)[:, :rank]
+
+
+def blocks_at_once(side: int) -> int:
+    """Small blocks are decomposed together, in the memory that one of `DENSE` nodes takes."""
+    return max(DENSE**2 // side**2, 1)
+
+
+def working_width(side: int, rank: int) -> int:
+    """How many vectors to work with. The spare ones widen the gap that convergence depends on."""
+    width = rank + max(rank // 4, 32)
+    return side if side <= max(DENSE, 3 * width) else width
+
+
+def _iterate(square: Operator, rank: int, width: int) -> tuple[Tensor, Tensor]:
+    """Subspace iteration with Chebyshev filters (Zhou, Saad, Tiago and Chelikowsky 2006)."""
+    seeded = torch.Generator().manual_seed(0)  # on the CPU, so that every device starts alike
+    vectors = torch.randn(square.shape[0], width, generator=seeded, device="cpu").to(square.anchor)
+    damping = square @ square
+    for _ in range(ROUNDS):
+        vectors = torch.linalg.qr(applied(damping, vectors)).Q.contiguous()
+        moved = applied(square, vectors)
+        values, rotation = _falling_eigenpairs(matmul(vectors.T, moved).double())
+        rotation = rotation.to(vectors.dtype)
+        vectors = matmul(vectors, rotation)
+        # The pair after the last must converge too, or a tie with it would go unseen.
+        misses = matmul(moved, rotation[:, : rank + 1])
+        misses -= vectors[:, : rank + 1] * values[: rank + 1].to(vectors.dtype)
+        if (residual := float(misses.square_().sum(0).max()) ** 0.5) <= RESIDUAL:
+            return values, vectors
+        del moved, misses
+        # Ties may fill the spare vectors, so stay below the last eigenvalue that is wanted.
+        damping = _filter(square, max(min(float(values[-1]), 0.99 * float(values[rank])), 1e-4))
+    raise InputError(
+        f"{rank} eigenvectors did not converge in {ROUNDS} rounds: the residual is {residual:.1e}, "
+        f"above {RESIDUAL:.0e}. Try another rank, or a method without one, such as algo=rp3beta."
+    )
+
+
+def _filter(square: Operator, cut: float) -> Operator:
+    """The polynomial that stays small on [0, cut] and grows fastest above."""
+    degree = int(math.log(GROWTH) / math.acosh(2 / cut - 1))
+    centred = (2 / cut) * square - Identity(square.shape[0], square.anchor)
+    return Chebyshev(centred, [0] * degree + [1])
+
+
+def _falling_eigenpairs(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+    values, vectors = torch.linalg.eigh(symmetric)
+    return values.flip(-1), vectors.flip(-1)
+
+
+def applied(operator: Operator, columns: Tensor) -> Tensor:
+    """The operator on each column, in panels that stay in the cache."""
+    arithmetic, panel = FixedColumns(columns.dtype), 256 if columns.is_cuda else 32
+    out = columns.new_empty(operator.shape[1], columns.shape[1])
+    for source, target in zip(columns.split(panel, 1), out.split(panel, 1), strict=True):
+        target.copy_(operator.walk(source.contiguous(), arithmetic))
+    return out
