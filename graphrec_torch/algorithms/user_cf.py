@@ -45,7 +45,8 @@ class Neighbours(Operator):
         items, oneself = x.split(list(self.overlap.shape))
         degrees = torch.minimum(items.sum(0), arithmetic.factor(self.degree_of_other)[:, None])
         similar = _divided(self.overlap.walk(items, arithmetic), degrees) * (1 - oneself)
-        return _divided(similar, similar.sum(0))
+        # A float32 sum would round by the number of users, unconnected ones included.
+        return _divided(similar, similar.sum(0, dtype=torch.float64).to(similar.dtype))
 
 
 def _divided(numerator: Tensor, denominator: Tensor) -> Tensor:

@@ -68,8 +68,7 @@ def assert_same_lists(found, expected, same_rounding=True):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("algorithm", WALKS, ids=str)
 def test_unconnected_rows_change_no_other_users_list(algorithm, device):
-    # A GPU adds in any order, and torch's sum over all users rounds by how many there are.
-    same_rounding = device == "cpu" and algorithm != UserCF()
+    same_rounding = device == "cpu"  # a GPU adds in any order
 
     @settings(max_examples=3)
     @given(st.integers(0, 99), st.integers(0, 20), st.lists(st.integers(2, 60), max_size=3))
