@@ -3,7 +3,7 @@ defaults:
   - override /data: lastfm
 
 output: chen2012/
-algos: [tripartite, coview, adsorption]
+algos: [tripartite, coview, adsorption, popular]
 iterations: [1, 2, 3, 4, 5, 6]
 alphas: [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
 user: null     # whose first k items to show; by default, the user with the most hits

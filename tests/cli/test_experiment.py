@@ -47,7 +47,7 @@ def test_published_scores_stand_beside_ours_on_the_papers_data_only(report, data
 
 
 def test_chens_curves_and_sweeps_equal_separate_evaluations(report):
-    curves = evaluate(["tripartite", "coview", "adsorption"], LOG, SPLIT, k=50).curves()
+    curves = evaluate(["tripartite", "coview", "adsorption", "popular"], LOG, SPLIT, k=50).curves()
     for name in ("hits", "precision-recall"):
         found = pd.read_csv(report / f"chen2012-{name}.csv")
         pd.testing.assert_frame_equal(found, curves[found.columns], check_dtype=False)

@@ -2,7 +2,16 @@
 
 import pytest
 
-from graphrec_torch import Adsorption, Blend, CoView, Diffusion, Popular, Tripartite, load_dataset
+from graphrec_torch import (
+    Adsorption,
+    Blend,
+    CoView,
+    Diffusion,
+    Popular,
+    Tripartite,
+    load_dataset,
+    tune,
+)
 from graphrec_torch.evaluation import Holdout, TimeSplit
 
 
@@ -33,3 +42,9 @@ def test_hits_and_their_accumulation(holdout, algorithm, hits, accumulation):
     found = holdout.measure(algorithm, ["hits@50", "hit_accumulation"])
     assert found["hits@50"] == pytest.approx(hits, rel=0.01)
     assert found["hit_accumulation"] == pytest.approx(accumulation, rel=0.01)
+
+
+def test_the_blends_weights_come_from_the_training_rows(holdout):
+    blend = tune("blend", holdout.train, "hit_accumulation", split=TimeSplit(share=0.2)).algorithm
+    assert blend.weights == pytest.approx((0.7, 0.3), abs=0.03)
+    assert holdout.measure(blend, "hit_accumulation")["hit_accumulation"] > 33_500

@@ -3,6 +3,7 @@
 import base64
 import json
 import platform
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -20,13 +21,17 @@ from graphrec_torch.evaluation.experiments.figures import Chart
 _PACKAGES = {"graphrec-torch", "matplotlib", "numba", "numpy", "pandas", "pyarrow", "torch"}
 _CSS = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .8rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
+p { overflow-wrap: break-word }
+table { display: block; overflow-x: auto; border-collapse: collapse }
+th, td { padding: .25rem .8rem; text-align: left; vertical-align: top }
+.figure { white-space: nowrap; font-variant-numeric: tabular-nums }
 tr { border-bottom: 1px solid #ddd }
 img { width: 34rem; max-width: 100% }
 mark { background: #cfe8d5; font-weight: 600 }
-pre { white-space: pre-wrap; overflow-wrap: anywhere; font-size: .8rem }
+pre { white-space: pre-wrap; overflow-wrap: break-word; font-size: .8rem }
 """
+_VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
+_FIGURE = re.compile(r"[-+\d.,± ]+")
 
 
 class Marked(str):
@@ -70,7 +75,7 @@ class Report:
             files |= {f"-{section.name}.{suffix}": image for suffix, image in images.items()}
             body += _section(section, images.get("png"))
         body += [_tag("h2", "Configuration, seed and versions"), _tag("pre", provenance)]
-        head = f'<meta charset="utf-8">{_tag("title", self.title)}<style>{_CSS}</style>'
+        head = f'<meta charset="utf-8">{_VIEWPORT}{_tag("title", self.title)}<style>{_CSS}</style>'
         page = "\n".join(['<!doctype html><html lang="en">', head, *body, "</html>"])
         files[".html"] = page.encode(errors="backslashreplace")
 
@@ -98,8 +103,13 @@ def _section(section: Section, png: bytes | None) -> list[str]:
 
 
 def _tag(name: str, text: object) -> str:
-    inner = _tag("mark", f"✓ {text}") if isinstance(text, Marked) else escape(str(text))
-    return f"<{name}>{inner}</{name}>"
+    inner = (
+        _tag("mark", f"✓\N{NO-BREAK SPACE}{text}")
+        if isinstance(text, Marked)
+        else escape(str(text))
+    )
+    kind = ' class="figure"' if _FIGURE.fullmatch(str(text)) else ""
+    return f"<{name}{kind}>{inner}</{name}>"
 
 
 def _versions() -> dict[str, str]:
