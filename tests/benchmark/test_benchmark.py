@@ -41,6 +41,33 @@ def test_stages_and_ratios_follow_from_the_clock(cpu_rows, monkeypatch):
     assert found == [(7, 5, 2, 1), (2, 1, 8, 4)]
 
 
+def test_a_time_is_the_median_of_runs_that_are_each_timed_alone(monkeypatch):
+    clock, lengths = SimpleNamespace(now=100), iter([40, 1, 2, 9, 3])
+
+    def run():
+        clock.now += next(lengths)
+        return clock.now
+
+    monkeypatch.setattr(measuring, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    assert measuring.timed(run, 5) == (3, 155)
+
+
+def test_first_runs_which_compile_and_fill_caches_are_not_timed(cpu_rows, monkeypatch):
+    clock, tables, warm = SimpleNamespace(now=0.0), Listing.tables, set()
+
+    def rank(listing):
+        job = listing.engine.settings.backend, len(listing.profiles)
+        clock.now += 1 if job in warm else 100
+        warm.add(job)
+        return tables(listing)
+
+    monkeypatch.setattr(measuring, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(Listing, "tables", rank)
+    assert [(row.seconds["build"], row.seconds["rank"]) for row in cpu_rows(repeats=1)] == [
+        (1, 1)
+    ] * 2
+
+
 @pytest.mark.parametrize("k", [1, 5, 1000])
 def test_right_scores_of_wrong_items_get_no_ratio(cpu_rows, monkeypatch, k):
     top_k = Engine.top_k
