@@ -4,7 +4,7 @@ trials: 100
 seconds: null   # a time budget, on top of the trials
 sample: 16000   # at most this many validation users
 
-# The test rows to set aside, as in task=evaluate. The validation part is cut in the same way.
+# The test rows to set aside, as in task=evaluate. A split set here cuts the validation part too.
 split:
   by: null      # random, time or last
   share: null

@@ -2,6 +2,7 @@
 
 import dataclasses
 import statistics
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,14 +29,19 @@ class Evaluation:
     measurements: dict[str, list[Measurement]]
 
     def __getitem__(self, key: str) -> Any:
-        return self.to_dict()[key]
+        """An algorithm's metrics by its label. A lone algorithm's are also found by name."""
+        if key in self.measurements:
+            return self._flat(self.measurements[key])
+        if key not in (found := self.to_dict()):
+            raise KeyError(f"{key} is none of {', '.join({**self.measurements, **found})}")
+        return found[key]
 
     def to_dict(self) -> dict[str, Any]:
         """One flat object of metrics, or for several algorithms one under each label.
 
         Repeated splits give means, and add `METRIC_std`. Each algorithm after the first adds
         `METRIC_diff`, its difference from the first, and `METRIC_diff_low` and `_high`, the paired
-        95% interval of that.
+        95% interval of that. `empty_lists` counts the users who got no item, if any did.
         """
         found = {label: self._flat(runs) for label, runs in self.measurements.items()}
         return found if len(found) > 1 else next(iter(found.values()))
@@ -43,7 +49,8 @@ class Evaluation:
     def to_frame(self) -> pd.DataFrame:
         """A row of metrics for each algorithm."""
         rows = {label: _means(runs) for label, runs in self.measurements.items()}
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("algorithm")
+        frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("algorithm")
+        return frame.fillna({"empty_lists": 0})
 
     def curves(self) -> pd.DataFrame:
         """`algorithm, k, hits, precision, recall` for every k measured, as means over splits."""
@@ -124,9 +131,16 @@ def evaluate(
             on_holdout(holdout)
         for label, candidate in candidates.items():
             found[label].append(
-                measure_table(holdout, candidate, of_lists)
+                measure_table(holdout, candidate, of_lists, named=metrics is not None)
                 if isinstance(candidate, pd.DataFrame)
                 else holdout.measure(candidate, map(str, chosen), progress=report)
+            )
+    for label, (run, *_) in found.items():
+        if run.algorithm is not None and 2 * run.empty_lists > run.users:
+            warnings.warn(
+                f"{label} gave empty lists to {run.empty_lists:,} of {run.users:,} users, which "
+                "count as misses. Only items with a score above zero are listed.",
+                stacklevel=2,
             )
     return Evaluation(found)
 
@@ -176,4 +190,6 @@ def _changes(candidate: Candidate) -> str:
 
 
 def _means(runs: list[Measurement]) -> dict[str, float]:
-    return {key: statistics.mean(run[key] for run in runs) for key in runs[0].to_dict()}
+    means = {key: statistics.mean(run[key] for run in runs) for key in runs[0].to_dict()}
+    empty = statistics.mean(run.empty_lists for run in runs)
+    return means | {"empty_lists": empty} if empty else means

@@ -41,6 +41,7 @@ class Measurement:
     users: int
     users_skipped: int
     test_pairs: int
+    empty_lists: int = 0
     algorithm: Algorithm | None = None
     choice: Any = None  # what a chooser found
 
@@ -191,7 +192,7 @@ class Holdout:
                 estimates[str(metric)] = ranking_score(places, self.targets, self.seen)
         by_rank = card.hits_by_rank() if card.depth else np.zeros(0, np.int64)
         counts = len(self.users), self.users_skipped, len(self.targets.columns)
-        return Measurement(estimates, by_rank, *counts)
+        return Measurement(estimates, by_rank, *counts, card.empty_lists())
 
 
 def _bounds(clicks: Sequence[int] | None) -> tuple[int, int]:

@@ -105,6 +105,7 @@ class Scorecard:
     def __init__(self, metrics: Sequence[Metric], targets: Rows, degrees: Tensor, population: int):
         self.targets, self.depth = targets, max(metric.k for metric in metrics)
         self._hits: list[Tensor] = []
+        self._filled = degrees.new_zeros((), dtype=torch.int64)  # lists that hold an item
         self._listed = {  # for each k, how many lists hold each item
             metric.k: degrees.new_zeros(targets.width, dtype=torch.int64)
             for metric in metrics
@@ -123,6 +124,7 @@ class Scorecard:
     def _add(self, first: int, items: Tensor) -> None:
         targets = self.targets.span(first, first + len(items))
         slots = items.long() + 1  # slot 0 is for unused places
+        self._filled += slots.any(1).sum()
         stride = targets.width + 1
         wanted = targets.owners() * stride + targets.columns + 1
         keys = slots + torch.arange(len(items), device=items.device)[:, None] * stride
@@ -135,6 +137,9 @@ class Scorecard:
             if k in self._novelty:
                 sums = self._bits.take(top).sum(1), top.count_nonzero(1).double()
                 self._novelty[k].append(torch.stack(sums))
+
+    def empty_lists(self) -> int:
+        return len(self.targets) - int(self._filled) if self.depth else 0
 
     def hits_by_rank(self) -> np.ndarray:
         """The number of hits at rank 1, 2, and so on, as far as a list can reach."""

@@ -131,24 +131,41 @@ class TimeSplit:
 
 @dataclass(frozen=True)
 class LeaveLastOut:
-    """Tests on each user's last click, with all their rows from that time on.
+    """Tests on each user's last click: one pair, which `seed` chooses where several are tied.
 
-    A user who has no earlier click stays in training.
+    The other tied clicks stay in training, and so does a user who would have no click left. Rows
+    without a click go to the test side from that time on, since they may tell of the last one.
     """
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_whole("seed", self.seed, 0)
 
     def __call__(self, log: pd.DataFrame) -> Parts:
         log = as_log(log, timestamp=True)
-        times = log["timestamp"]
-        clicks = times.where(is_click(log, codes(log["item_id"]))).groupby(codes(log["user_id"]))
-        first, last = clicks.transform("min"), clicks.transform("max")
-        held = (times.array >= last.array) & (first.array < last.array)
-        return _cut(log, held, self, "It needs users with clicks at two different times.")
+        users, items, times = codes(log["user_id"]), codes(log["item_id"]), log["timestamp"]
+        clicked = is_click(log, items)
+        clicks = times.where(clicked).groupby(users)
+        last = clicks.transform("max").array
+        if not (clicks.transform("min").array < last).any():
+            raise InputError(f"Holding out {self} needs users with clicks at two different times.")
+        late = times.array >= last
+
+        # Pairs are numbered in sorted order, so that the order of the rows does not matter.
+        pairs = np.unique(users * (items.max() + 2) + items + 1, return_inverse=True)[1]
+        draws = np.random.default_rng(self.seed).permutation(pairs.max() + 1)
+        draws[pairs[clicked & ~late]] -= len(draws)  # a repeated item tests nothing, so it loses
+        lots = pd.Series(draws[pairs]).where(clicked & late)
+        held = late & (~clicked | (lots == lots.groupby(users).transform("max")).to_numpy())
+        held &= np.isin(users, users[clicked & ~held])
+        return _cut(log, held, self, "It needs users with two clicks.")
 
     def validation(self) -> "LeaveLastOut":
         return self
 
     def __str__(self) -> str:
-        return "each user's last click"
+        return f"each user's last click (seed {self.seed})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,8 +187,7 @@ class GivenTest:
 def repeated(split: Split, count: int) -> list[Split]:
     """A random split with `count` seeds in a row. Any other split can be made only once."""
     check_whole("repeats", count, 1, 1000)
-    if not hasattr(split, "validation"):
-        raise InputError(f"Give the test rows or a split such as RandomSplit(), not {split!r}.")
+    check_split(split)
     if isinstance(split, RandomSplit):
         return [replace(split, seed=split.seed + number) for number in range(count)]
     if count > 1:
@@ -180,6 +196,12 @@ def repeated(split: Split, count: int) -> list[Split]:
             "Set repeats=1, or split at random."
         )
     return [split]
+
+
+def check_split(split: object) -> None:
+    if isinstance(split, type) or not (callable(split) and hasattr(split, "validation")):
+        given = "a DataFrame" if isinstance(split, pd.DataFrame) else repr(split)
+        raise InputError(f"Give a split such as RandomSplit() or GivenTest(rows), not {given}.")
 
 
 def codes(ids: pd.Series) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The search for a method, its parameters and a blend."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +11,7 @@ from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.evaluation.metrics import Metric
-from graphrec_torch.evaluation.splits import Split
+from graphrec_torch.evaluation.splits import Split, check_split
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import blending, costs
 from graphrec_torch.tuning.choice import Choice
@@ -38,8 +39,8 @@ class Auto:
 
     The search is for `metric` (at `k`, unless it names its own), on at most `sample` users. With
     `trials` and `seed` it repeats exactly; `seconds` stops it sooner. `split` cuts the validation
-    part. Without one, that is the latest rows where enough users return, and else a
-    `TiltedSplit`.
+    part. Without one, that is the latest rows where enough users return, and else random
+    pairs. A log too small for either gets plain diffusion, with a warning.
     """
 
     name = "auto"
@@ -56,6 +57,8 @@ class Auto:
         Metric.parse(self.metric, self.k)
         Budget(self.trials, self.seconds, self.seed)
         check_whole("sample", self.sample, 1)
+        if self.split is not None:
+            check_split(self.split)
 
     def for_split(self, split: Split) -> Self:
         """The search that cuts its validation part as `split` cuts the test part."""
@@ -70,16 +73,19 @@ class Auto:
         """Choose for the training data. `recommender` supplies the device and the settings."""
         recommender, metric = recommender or Recommender(), Metric.parse(self.metric, self.k)
         budget = Budget(self.trials, self.seconds, self.seed, counter(progress, self.trials))
+        if not isinstance(data, pd.DataFrame):
+            data = recommender.graph_of(data)
         try:
             validation = Validation.of(
                 data, recommender, self.split, metric, self.sample, self.seed
             )
-            if (users := len(validation.folds[0].users)) < min(FEWEST_USERS, self.sample):
-                raise InputError(f"Only {users} users could be validated.")
         except InputError as error:
             recommender.graph_of(data)  # a fault of the log itself is the user's to hear of
-            empty = pd.DataFrame(columns=["algorithm", str(metric)])
-            return Choice(Diffusion(), empty, "none", {"the search": str(error)})
+            if self.split is None:
+                return _unsearched(metric, str(error))
+            raise InputError(f"auto cannot validate on {self.split}. {error}") from None
+        if (users := len(validation.folds[0].users)) < min(FEWEST_USERS, self.sample):
+            return _unsearched(metric, f"Only {users} users could be validated.")
 
         validation = replace(validation, effort=budget.effort)
         pool, left_out = _best_of_each(validation, budget)
@@ -94,6 +100,12 @@ class Auto:
             except InputError as error:
                 left_out["blend"] = str(error)
         return Choice.among(finalists, validation, left_out)
+
+
+def _unsearched(metric: Metric, why: str) -> Choice:
+    warnings.warn(f"auto made no search, and uses plain diffusion. {why}", stacklevel=3)
+    empty = pd.DataFrame(columns=["algorithm", str(metric)])
+    return Choice(Diffusion(), empty, "none", {"the search": why})
 
 
 def _best_of_each(validation: Validation, budget: Budget) -> tuple[list[Algorithm], dict[str, str]]:

@@ -40,7 +40,8 @@ def tune(
 
     `data` is the training data: a log, or anything else that `Recommender.fit` takes. `split` cuts
     the validation part out of it; for the one that mirrors a test split, call that split's
-    `validation()`. At most `sample` users are validated. `algorithm` as given is a finalist too.
+    `validation()`. Without it, that part is the latest rows where enough users return, and else
+    random pairs. At most `sample` users are validated. `algorithm` as given is a finalist too.
     `recommender` supplies the device, the engine's settings and the way a log becomes a graph.
     `progress` is called with the trials done and their total.
     """

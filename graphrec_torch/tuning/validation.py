@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.data.columns import NoColumnError
 from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
@@ -16,13 +17,14 @@ from graphrec_torch.evaluation.metrics import AT_K, Metric
 from graphrec_torch.evaluation.splits import (
     LATEST_SHARE,
     GivenTest,
+    LeaveLastOut,
     RandomSplit,
     Split,
     TimeSplit,
+    check_split,
     codes,
 )
 from graphrec_torch.recommender import Recommender
-from graphrec_torch.tuning.tilt import TiltedSplit
 
 FOLDS = 3  # at most, where one cut has few users
 RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the default
@@ -32,7 +34,8 @@ RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the defaul
 class Validation:
     """One cut of the training data, or a few if it has few users.
 
-    `effort` scales the work that a search may spend on it.
+    `effort` scales the work that a search may spend on it. `why_random` says why the default
+    did not cut by time.
     """
 
     folds: list[Holdout]
@@ -40,6 +43,7 @@ class Validation:
     split: Split
     seed: int
     effort: float = 1
+    why_random: str = ""
 
     @classmethod
     def of(
@@ -50,28 +54,27 @@ class Validation:
         metric: Metric,
         sample: int,
         seed: int,
-    ) -> Self:
-        """Cut by `split`. Without one, cut off the latest rows, or else a stand-in for them."""
-        if split is None:
-            if isinstance(data, pd.DataFrame) and "timestamp" in data:
-                with contextlib.suppress(InputError):
-                    latest = TimeSplit(share=LATEST_SHARE)
-                    by_time = cls.of(data, recommender, latest, metric, sample, seed)
-                    if len(by_time.folds[0].users) >= min(RETURNING_USERS, sample):
-                        return by_time
-            split = TiltedSplit()
-        if isinstance(split, RandomSplit):
-            split = replace(split, seed=seed)
+    ) -> "Validation":
+        """Cut by `split`. Without one, cut off the latest rows, or else random pairs."""
         log, local = _rows_of(data, recommender)
-        folds = [_fold(log, split, local, sample, seed)]
-        with contextlib.suppress(InputError):  # the earlier rows may be too few to cut again
-            for number in range(1, min(FOLDS, sample // len(folds[0].users))):
-                if isinstance(split, RandomSplit):
-                    again = replace(split, seed=seed + number)
-                    folds.append(_fold(log, again, local, sample, seed))
-                else:
-                    folds.append(_fold(folds[-1].train, split, local, sample, seed))
-        return cls(folds, metric, split, seed)
+
+        def cut(split: Split) -> Validation:
+            return cls(_folds(log, split, local, sample, seed), metric, split, seed)
+
+        if split is not None:
+            check_split(split)
+            return cut(split)
+        try:
+            by_time = cut(TimeSplit(share=LATEST_SHARE))
+        except NoColumnError:
+            why = "The data has no times."
+        except InputError as error:
+            why = str(error)
+        else:
+            if (users := len(by_time.folds[0].users)) >= min(RETURNING_USERS, sample):
+                return by_time
+            why = f"Only {users} users return in {by_time.split}."
+        return replace(cut(RandomSplit(seed=seed)), why_random=why)
 
     @property
     def users(self) -> int:
@@ -107,7 +110,8 @@ class Validation:
 
     def __str__(self) -> str:
         cuts = f" in {len(self.folds)} cuts" if len(self.folds) > 1 else ""
-        return f"{self.split}; {self.users:,} users{cuts}"
+        why = f". Not by time: {self.why_random}" if self.why_random else ""
+        return f"{self.split}; {self.users:,} users{cuts}{why}"
 
 
 def mirrored(test_split: Split) -> Split | None:
@@ -127,10 +131,26 @@ def _rows_of(
     if isinstance(data, Graph):
         edges, weights = data.user_item.detach().cpu(), "weight"
         users, items = edges.indices().numpy()
-        data = pd.DataFrame({"user_id": users, "item_id": items, weights: edges.values().numpy()})
+        ids = {"user_id": data.users[users], "item_id": data.items[items]}
+        data = pd.DataFrame({**ids, weights: edges.values().numpy()})
     settings: dict[str, Any] = vars(recommender.settings) | {"cluster": None}
     settings |= {"weights": weights, "fold_queries": recommender.fold_queries}
     return data, Recommender(device=recommender.device, **settings)
+
+
+def _folds(
+    log: pd.DataFrame, split: Split, recommender: Recommender, sample: int, seed: int
+) -> list[Holdout]:
+    """The split's own cut, and more while users are few: with its next seeds, or further back."""
+    folds = [_fold(log, split, recommender, sample, seed)]
+    with contextlib.suppress(InputError):  # the earlier rows may be too few to cut again
+        for number in range(1, min(FOLDS, sample // len(folds[0].users))):
+            if isinstance(split, RandomSplit):
+                again = replace(split, seed=split.seed + number)
+                folds.append(_fold(log, again, recommender, sample, seed))
+            elif isinstance(split, TimeSplit | LeaveLastOut):
+                folds.append(_fold(folds[-1].train, split, recommender, sample, seed))
+    return folds
 
 
 def _fold(
@@ -139,8 +159,8 @@ def _fold(
     train, held = split(log)
     users = codes(held["user_id"])
     # Only the sampled users give up rows, so the graph stays close to the one that will be used.
-    # After a cut in time, the others' rows would be a sight of the future.
-    if users.max() >= sample and not isinstance(split, TimeSplit):
+    # After any other cut, the others' rows could be a sight of the future.
+    if isinstance(split, RandomSplit | LeaveLastOut) and users.max() >= sample:
         sampled = np.random.default_rng(seed).permutation(users.max() + 1)[users] < sample
         train, held = pd.concat([train, held[~sampled]]), held[sampled]
     return Holdout(train, held, recommender).sample(sample, seed)

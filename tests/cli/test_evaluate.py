@@ -33,7 +33,9 @@ def test_a_test_file_gives_the_figures_worked_out_by_hand():
     Path("test.csv").write_text("user_id,item_id\na,2\nc,1\nz,1\n")
     files = "data.path=train.csv", "data.test_path=test.csv"
     found = metrics("task=evaluate", *files, "metrics=[recall@5,hit_accumulation]")
-    assert found == {"recall@5": 0.5, "hit_accumulation": 50, "users": 2, "users_skipped": 1}
+    counts = {"users": 2, "users_skipped": 1, "empty_lists": 1}
+    assert found == {"recall@5": 0.5, "hit_accumulation": 50, **counts}
+    assert "empty lists" in succeed("task=evaluate", *files)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_a_test_file_gives_the_figures_worked_out_by_hand():
         ("split.date=2011-02-10", {"test": TimeSplit("2011-02-10")}),
         ("split.days=9 clicks=[3,6]", {"test": TimeSplit(days=9), "clicks": (3, 6)}),
         ("split.by=time split.share=0.2", {"test": TimeSplit(share=0.2)}),
-        ("split.by=last sample=9", {"test": LeaveLastOut(), "sample": 9}),
+        ("split.by=last sample=9 seed=2", {"test": LeaveLastOut(2), "sample": 9, "seed": 2}),
         ("repeats=3", {"repeats": 3}),
     ],
 )
@@ -59,6 +61,12 @@ def test_several_algorithms_stand_side_by_side_with_their_difference():
     margin = found["ndcg@10_diff_high"] - found["ndcg@10_diff"]
     assert f"{found['ndcg@10']:.4f}" in shown
     assert f"{found['ndcg@10_diff']:+.4f} ± {margin:.4f}" in shown
+
+
+def test_auto_validates_by_the_logs_times_beside_a_test_file():
+    timed_log(1).to_csv("test.csv", index=False)
+    auto = "algo=auto", "algo.seconds=0", "algo.sample=10"
+    assert "Validation: the latest 20%" in succeed(*RUN, "data.test_path=test.csv", *auto)
 
 
 def test_a_sweep_writes_a_file_for_each_run(folder):

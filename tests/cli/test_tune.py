@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from graphrec_torch import Algorithm, Auto, Recommender, read_log, tune
-from graphrec_torch.evaluation import TimeSplit
+from graphrec_torch.evaluation import RandomSplit, TimeSplit
 from tests.cli.shell import refusal, rows, succeed
 from tests.tuning.logs import topical_log
 
@@ -42,6 +42,19 @@ def test_it_searches_the_training_part_as_python_does():
     )
     assert Algorithm.from_config(found["algo"]) == expected.algorithm
     assert [row["ndcg@3"] for row in found["finalists"]] == list(expected.table["ndcg@3"])
+
+
+@pytest.mark.parametrize("keys", [(), ("data.test_path=test.csv",)])
+def test_without_a_split_it_validates_as_python_does_without_one(keys):
+    topical_log(1).to_csv("test.csv", index=False)
+    log, found = read_log("my log.csv"), record("algo=hybrid", *keys)
+    expected = tune("hybrid", log if keys else RandomSplit()(log)[0], trials=5, sample=50)
+    assert found["validation"] == expected.validation == "the latest 20% of the rows; 50 users"
+    assert [row["recall@10"] for row in found["finalists"]] == list(expected.table["recall@10"])
+
+
+def test_a_random_split_that_was_asked_for_is_mirrored():
+    assert record("split.share=0.3", "seed=7")["validation"].startswith(str(RandomSplit(0.3, 7)))
 
 
 @pytest.mark.parametrize("algo", ["diffusion", "auto"])

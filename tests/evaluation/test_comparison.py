@@ -65,6 +65,23 @@ def test_a_mapping_gives_the_labels():
     assert found["old"] == evaluate("popular", LOG).to_dict()
 
 
+@pytest.mark.parametrize("given", ["diffusion", ["diffusion"], {"diffusion": Diffusion()}])
+def test_a_lone_algorithm_is_found_by_its_label_and_its_metrics_by_name(given):
+    found, expected = evaluate(given, LOG), evaluate(["diffusion", "popular"], LOG)["diffusion"]
+    assert found["diffusion"] == expected
+    assert found["recall@10"] == expected["recall@10"]
+    with pytest.raises(KeyError, match="none of diffusion, recall@10"):
+        found["recall@20"]
+
+
+def test_empty_lists_are_reported(monkeypatch):
+    formula = Diffusion.formula
+    monkeypatch.setattr(Diffusion, "formula", lambda *given: -1 * formula(*given))
+    with pytest.warns(UserWarning, match=r"diffusion gave empty lists to (\d+) of \1 users"):
+        found = evaluate(BOTH, LOG, block_size=40)
+    assert list(found.to_frame()["empty_lists"]) == [0, found["diffusion"]["users"]]
+
+
 def test_progress_only_moves_forward():
     shares = []
     evaluate(BOTH, LOG, repeats=2, block_size=40, progress=lambda at, of: shares.append(at / of))

@@ -113,9 +113,25 @@ def test_a_share_leaves_training_rows_when_most_times_are_the_first():
     assert words(TimeSplit(share=0.5)(log)[1]) == ["a4"]
 
 
-def test_leave_last_out_takes_the_last_click_with_its_ties_and_all_that_follows():
-    log = pairs("a1 a2 a3 a b1 c1 c2 d", timestamp=[1, 2, 2, 3, 9, 5, 5, 1])
-    assert words(LeaveLastOut()(log)[1]) == ["a", "a2", "a3"]
+def test_leave_last_out_takes_one_of_the_last_clicks_by_the_seed_and_later_searches():
+    log = pairs("a1 a2 a3 a3 a b1 c1 c2 d", timestamp=[1, 2, 2, 2, 3, 9, 5, 5, 1])
+    found = {" ".join(words(LeaveLastOut(seed)(log)[1])) for seed in range(30)}
+    assert found == {"a a2 c1", "a a2 c2", "a a3 a3 c1", "a a3 a3 c2"}
+
+
+def test_leave_last_out_tests_one_pair_of_each_user():
+    log = timed_log()
+    assert set(map(len, clicked(LeaveLastOut()(log)[1]).values())) == {1}
+
+
+def test_among_tied_last_clicks_a_new_item_is_tested_and_not_a_repeat():
+    log = pairs("a1 a1 a2", timestamp=[1, 2, 2])
+    assert {words(LeaveLastOut(seed)(log)[1])[0] for seed in range(10)} == {"a2"}
+
+
+def test_a_log_of_one_time_has_no_last_clicks():
+    with pytest.raises(InputError, match="two different times"):
+        LeaveLastOut()(pairs("a1 a2 a3", timestamp=[1, 1, 1]))
 
 
 @pytest.mark.parametrize("split", [TimeSplit(days=1), LeaveLastOut()], ids=str)

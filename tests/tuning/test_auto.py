@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphrec_torch import Auto, Blend, Diffusion, Graph, InputError, Recommender
+from graphrec_torch import Auto, Blend, Diffusion, Graph, InputError, Popular, Recommender
 from graphrec_torch.evaluation import GivenTest, Holdout, LeaveLastOut, RandomSplit, TimeSplit
 from graphrec_torch.tuning import costs
 from tests.tuning.logs import topical_log
@@ -22,7 +22,9 @@ def test_fit_uses_the_best_finalist_on_all_the_data():
     model = Recommender(QUICK, "cpu").fit(LOG)
     table = model.choice.table
     assert model.algorithm == table["algorithm"][table["recall@5"].idxmax()]
-    assert tried(model.choice) >= {"diffusion", "rp3beta", "tripartite", "chebycf", "popular"}
+    tuned = {one.name for one in set(table["algorithm"]) - {Diffusion()}}
+    assert tuned >= {"diffusion", "rp3beta", "hybrid", "tripartite", "coview", "chebycf"}
+    assert {Diffusion(), Popular()} < set(table["algorithm"])
     expected = Recommender(model.algorithm, "cpu").fit(LOG).recommend()
     pd.testing.assert_frame_equal(model.recommend(), expected)
 
@@ -101,9 +103,24 @@ def test_with_no_time_it_says_what_it_did_not_try():
 
 @pytest.mark.parametrize("rows", [1, 2, 30])
 def test_a_log_too_small_to_validate_gets_diffusion_and_the_reason(rows):
-    model = Recommender(Auto()).fit(LOG[:rows])
+    with pytest.warns(UserWarning, match="auto made no search"):
+        model = Recommender(Auto()).fit(LOG[:rows])
     assert model.algorithm == Diffusion()
     assert "Left out the search" in str(model.choice)
+
+
+@pytest.mark.parametrize(
+    ("log", "why"), [(LOG, "no test rows"), (LOG[["user_id", "item_id"]], "no timestamp column")]
+)
+def test_a_split_that_cannot_be_made_is_refused(log, why):
+    with pytest.raises(InputError, match=why):
+        Recommender(Auto(split=TimeSplit("2030-01-01"))).fit(log)
+
+
+def test_a_matrix_is_searched_like_its_graph():
+    matrix = np.random.default_rng(0).random((60, 12)) < 0.4
+    auto = Auto(seconds=0)
+    assert str(auto.resolve(matrix)) == str(auto.resolve(Graph(matrix)))
 
 
 def test_a_catalogue_smaller_than_k_is_searched_too():

@@ -1,7 +1,20 @@
+from statistics import median
+
 import pytest
 
-from graphrec_torch import GFCF, Blend, Diffusion, Graph, InputError, Popular, RP3Beta, tune
-from graphrec_torch.evaluation import Holdout, RandomSplit
+from graphrec_torch import (
+    GFCF,
+    Algorithm,
+    Blend,
+    Diffusion,
+    Graph,
+    InputError,
+    Popular,
+    RP3Beta,
+    tune,
+)
+from graphrec_torch.evaluation import Holdout, RandomSplit, evaluate
+from graphrec_torch.tuning import single
 from graphrec_torch.tuning.search import Budget, search
 from graphrec_torch.tuning.spaces import RANGES, Space
 from tests.tuning.logs import topical_log
@@ -17,6 +30,20 @@ def test_the_search_finds_a_known_peak():
     assert (found.alpha, found.beta) == pytest.approx((0.6, 0.25), abs=0.04)
 
 
+def test_the_survey_closes_in_on_the_peak():
+    tried = []
+    search(lambda x: tried.append(x) or -abs(x - 0.3), lambda at: at[0], 1, Budget(100, None, 0))
+    assert median(abs(x - 0.3) for x in tried[20:40]) < 0.1
+
+
+def test_the_centre_of_two_peaks_is_not_taken_for_a_peak():
+    def height(x):
+        return float(abs(x - 0.5) > 0.3)
+
+    for seed in range(4):
+        assert height(search(height, lambda at: at[0], 1, Budget(20, None, seed)))
+
+
 @pytest.mark.parametrize(("budget", "tried"), [((7, None), 7), ((1000, 0), 1)])
 def test_the_search_keeps_to_its_budget(budget, tried):
     calls = []
@@ -26,10 +53,25 @@ def test_the_search_keeps_to_its_budget(budget, tried):
 
 @pytest.mark.parametrize("name", [*RANGES, "blend"])
 def test_every_method_can_be_tuned_and_ends_no_worse_than_it_began(name):
-    choice = tune(name, LOG, "ndcg@5", trials=4, sample=150)
+    split, start = RandomSplit(0.2), Algorithm.from_config(name)
+    choice = tune(name, LOG, "ndcg@5", trials=4, sample=150, split=split)
+    holdout, table = Holdout.of(LOG, split), dict(choice.table.to_numpy())
     assert choice.algorithm.name == name
-    assert choice.algorithm == choice.table["algorithm"][0]
-    assert choice.table["ndcg@5"].is_monotonic_decreasing
+    assert start in table
+    assert table == pytest.approx({it: holdout.measure(it, "ndcg@5")["ndcg@5"] for it in table})
+    assert table[choice.algorithm] >= table[start]
+
+
+@pytest.mark.parametrize("metric", ["recall@5", "ranking_score"])
+def test_a_good_start_outlasts_a_search_that_went_wrong(monkeypatch, metric):
+    monkeypatch.setattr(single, "best_variant", lambda *_: RP3Beta(beta=4))
+    assert tune(RP3Beta(), LOG, metric, sample=150).algorithm == RP3Beta()
+
+
+def test_a_splits_own_seed_is_kept():
+    table = tune("hybrid", LOG, trials=1, sample=120, split=RandomSplit(seed=7)).table
+    first, value = table.iloc[0]
+    assert value == pytest.approx(evaluate(first, LOG, RandomSplit(seed=7))["recall@10"])
 
 
 @pytest.mark.parametrize(("metric", "sign"), [("recall@5", 1), ("ranking_score", -1)])
@@ -67,9 +109,10 @@ def test_trials_share_one_decomposition(monkeypatch):
         ("tripartite", Graph.from_log(LOG), {}, "give the log instead"),
         ("diffusion", LOG, {"trials": 0}, "trials must be a whole number of at least 1"),
         ("diffusion", LOG, {"metric": "recal"}, "A metric must be one of"),
+        ("diffusion", LOG, {"split": "time"}, "Give a split such as"),
         ("diffusion", LOG[:1], {}, "leaves no test rows"),
     ],
-    ids=["popular", "graph", "trials", "metric", "one row"],
+    ids=["popular", "graph", "trials", "metric", "split", "one row"],
 )
 def test_a_mistake_is_named(algorithm, data, options, named):
     with pytest.raises(InputError, match=named):

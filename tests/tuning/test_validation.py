@@ -1,9 +1,14 @@
-import pandas as pd
 import pytest
 
 from graphrec_torch import Diffusion, Graph, Recommender
-from graphrec_torch.evaluation import Holdout, LeaveLastOut, Metric, RandomSplit, TimeSplit
-from graphrec_torch.tuning.tilt import TiltedSplit
+from graphrec_torch.evaluation import (
+    GivenTest,
+    Holdout,
+    LeaveLastOut,
+    Metric,
+    RandomSplit,
+    TimeSplit,
+)
 from graphrec_torch.tuning.validation import Validation
 from tests.tuning.logs import pairs, topical_log
 
@@ -38,12 +43,34 @@ def test_a_sample_after_a_cut_in_time_still_sees_no_later_row():
     assert fold.train["timestamp"].max() < LOG["timestamp"].quantile(0.801)
 
 
-def test_the_default_is_by_time_only_where_enough_users_return():
-    busy = topical_log(users=600, rows=6000)
-    assert isinstance(cut(busy).split, TimeSplit)
-    assert isinstance(cut(busy.drop(columns="timestamp")).split, TiltedSplit)
-    assert isinstance(cut(busy.assign(timestamp=busy["timestamp"][0])).split, TiltedSplit)
-    assert isinstance(cut(LOG).split, TiltedSplit)
+@pytest.mark.parametrize("column", ["timestamp", "date", "Created At"])
+def test_the_default_is_by_time_under_any_usual_name(column):
+    assert cut(LOG.rename(columns={"timestamp": column}), sample=50).split == TimeSplit(share=0.2)
+
+
+@pytest.mark.parametrize(
+    ("log", "why"),
+    [
+        (LOG.drop(columns="timestamp"), "has no times"),
+        (LOG.assign(timestamp=LOG["timestamp"][0]), "leaves no test rows"),
+        (LOG.assign(timestamp=LOG["timestamp"].mask(LOG.index == 3)), "row 3"),
+        (LOG, "users return"),
+    ],
+    ids=["no times", "one time", "a gap", "few users"],
+)
+def test_otherwise_the_default_is_random_and_says_why(log, why):
+    validation = cut(log, seed=4)
+    assert validation.split == RandomSplit(seed=4)
+    assert why in str(validation)
+
+
+@pytest.mark.parametrize("sample", [20, 1000])
+@pytest.mark.parametrize("as_graph", [False, True])
+def test_given_rows_are_one_cut_by_their_own_ids_and_never_trained_on(as_graph, sample):
+    train, held = RandomSplit(0.2)(LOG.assign(item_id=LOG["item_id"] + 7))
+    (fold,) = cut(Graph.from_log(train) if as_graph else train, GivenTest(held), sample).folds
+    assert pairs(fold.train) == pairs(train)
+    assert held_pairs(fold) <= pairs(held)
 
 
 def test_a_graph_is_validated_like_the_log_that_it_came_from():
@@ -54,17 +81,5 @@ def test_a_graph_is_validated_like_the_log_that_it_came_from():
 def test_the_measure_is_the_mean_over_cuts_seeded_in_a_row():
     holdouts = [Holdout.of(LOG, RandomSplit(seed=seed)) for seed in (5, 6, 7)]
     expected = sum(one.measure(Diffusion(), "ndcg@5")["ndcg@5"] for one in holdouts) / 3
-    found = cut(split=RandomSplit(), metric="ndcg@5", seed=5).measure(Diffusion())
+    found = cut(split=RandomSplit(seed=5), metric="ndcg@5").measure(Diffusion())
     assert found == pytest.approx(expected)
-
-
-def test_a_tilted_cut_holds_out_pairs_by_their_items_degree_and_keeps_each_whole():
-    # Ten items with 1,024 users each and as many pairs again with degree 1: half the chance.
-    users = list(range(1024)) * 10
-    items = [row // 1024 for row in range(10240)] + list(range(10, 10250))
-    log = pd.concat([pd.DataFrame({"user_id": users * 2, "item_id": items})] * 2)
-    train, held = TiltedSplit(0.5)(log)
-    assert len(train) + len(held) == len(log)
-    assert not pairs(train) & pairs(held)
-    shares = (held["item_id"] < 10).value_counts() / 20480
-    assert (shares[True], shares[False]) == pytest.approx((0.5, 0.25), abs=0.02)

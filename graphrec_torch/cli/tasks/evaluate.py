@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths, load_data
@@ -25,7 +26,8 @@ def run(config: Config) -> None:
         if Path(config.output).suffix.lower() != ".json":
             raise InputError(f"task=evaluate writes JSON. End output={config.output} in .json.")
         check_output(config.output, input_paths(config))
-    dataset, split = data_and_split(config, build.needs_queries(algorithms))
+    searches = not all(isinstance(each, Algorithm) for each in algorithms)
+    dataset, split = data_and_split(config, build.needs_queries(algorithms), searches=searches)
     summary.show_data(dataset)
     summary.fact("Test", split)
     if isinstance(split, GivenTest):
@@ -43,18 +45,20 @@ def run(config: Config) -> None:
 
 
 def data_and_split(
-    config: Config, queries: bool | None, fallback: Split | None = None
+    config: Config, queries: bool | None, fallback: Split | None = None, *, searches: bool = False
 ) -> tuple[Dataset, Split]:
     """The data, and the split that the keys under `split` ask for.
 
     Without those it is the test file, the named set's usual split, `fallback`, or a random one.
+    A run that `searches` for parameters reads the times too, since it may validate by them.
     """
-    asked = _asked_split(config)
+    asked = asked_split(config)
     usual = _USUAL_SPLITS.get(config.data.name) if config.data.path is None else None
     split = asked or usual or fallback or RandomSplit(seed=config.seed)
     by_time = config.data.test_path is None and not isinstance(split, RandomSplit)
+    times = True if by_time else None if searches else False
     # Searches decide which users count, and that must not depend on the algorithm.
-    dataset = load_data(config, times=by_time, queries=queries or None)
+    dataset = load_data(config, times=times, queries=queries or None)
     if asked and dataset.test is not None:
         note(f"Splitting the training file of {dataset.name}; its own test file is not used.")
     return dataset, split if asked or dataset.test is None else GivenTest(dataset.test)
@@ -69,10 +73,12 @@ def show(evaluation: Evaluation) -> None:
             say(runs[0].choice)
     runs = evaluation.measurements[labels[0]]
     metrics = list(runs[0].estimates)
-    results = evaluation.to_dict() if len(labels) > 1 else {labels[0]: evaluation.to_dict()}
+    results = {label: evaluation[label] for label in labels}
     over = f"{len(runs)} splits" if len(runs) > 1 else "users"
     say(f"\nMean ± standard deviation over {over}" if len(runs) > 1 else "")
     rows = [[name, *(_spread(results[label], name) for label in labels)] for name in metrics]
+    if any(empty := [results[label].get("empty_lists", 0) for label in labels]):
+        rows.append(["empty lists", *(f"{count:,.0f}" for count in empty)])
     show_table(["metric", *labels], rows, figures=True)
     if len(labels) > 1:
         say(f"\nDifference from {labels[0]} ± its 95% interval, paired over {over}")
@@ -90,7 +96,7 @@ def _show_holdout(holdout: Holdout) -> None:
         summary.fact("", f"{cold:,} of these pairs cannot be hit: the item has no training click")
 
 
-def _asked_split(config: Config) -> Split | None:
+def asked_split(config: Config) -> Split | None:
     keys = config.split.to_dict()
     by = keys.pop("by")
     given = {key: value for key, value in keys.items() if value is not None and value is not False}
@@ -104,7 +110,7 @@ def _asked_split(config: Config) -> Split | None:
         raise InputError(f"split.{key} would have no effect with split.by={by}. Remove it.")
     if by == "random":
         return RandomSplit(seed=config.seed, **given)
-    return TimeSplit(**given) if by == "time" else LeaveLastOut()
+    return TimeSplit(**given) if by == "time" else LeaveLastOut(config.seed)
 
 
 def _spread(result: dict[str, float], metric: str) -> str:

@@ -8,10 +8,11 @@ from typing import Any
 from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths
-from graphrec_torch.cli.tasks.evaluate import data_and_split
+from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split
 from graphrec_torch.cli.terminal import progress, say
 from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.errors import InputError
+from graphrec_torch.evaluation import RandomSplit
 from graphrec_torch.tuning import Auto, Choice, tune
 from graphrec_torch.tuning.validation import mirrored
 
@@ -27,16 +28,20 @@ def run(config: Config) -> None:
         if Path(config.output).suffix.lower() != ".json":
             raise InputError(f"task=tune writes JSON. End output={config.output} in .json.")
         check_output(config.output, input_paths(config))
-    dataset, split = data_and_split(config, build.needs_queries([algorithm]))
+    dataset, split = data_and_split(config, build.needs_queries([algorithm]), searches=True)
     summary.show_data(dataset)
     summary.fact("Set aside", split)
     train = split(dataset.log)[0]
+    # A random tenth that nobody asked for only keeps the test rows unseen. It says nothing about
+    # the use of the lists, so the validation part is then cut as `tune` cuts it by default.
+    unasked = isinstance(split, RandomSplit) and asked_split(config) is None
+    validation = None if unasked else mirrored(split)
     with progress("Searching") as report:
         if isinstance(algorithm, Auto):
             auto = replace(algorithm, **{key: options[key] for key in config.typed(*_SEARCH_KEYS)})
-            choice = auto.for_split(split).resolve(train, recommender, report)
+            choice = replace(auto, split=validation).resolve(train, recommender, report)
         else:
-            options |= {"split": mirrored(split), "recommender": recommender, "progress": report}
+            options |= {"split": validation, "recommender": recommender, "progress": report}
             choice = tune(algorithm, train, **options)
     command = choice.command(*_kept_settings(config))
     say(f"\n{choice.report()}\n\n{command}")
