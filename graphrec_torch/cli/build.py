@@ -49,7 +49,10 @@ def algorithms(config: Config) -> list[Any]:
         return [algorithm(config)]
     if entries == []:
         raise InputError("algos is empty. List some, as in algos=[popular,diffusion].")
-    return [_from_entry(entry) for entry in (entries if isinstance(entries, list) else [entries])]
+    return [
+        _from_entry(entry, k=config.k, seed=config.seed)
+        for entry in (entries if isinstance(entries, list) else [entries])
+    ]
 
 
 def needs_queries(chosen: Iterable[Any]) -> bool | None:
@@ -99,10 +102,10 @@ def _cluster(config: Config) -> Cluster | None:
     return cluster
 
 
-def _from_entry(entry: Any) -> Any:
+def _from_entry(entry: Any, **for_auto: int) -> Any:
     parameters = dict(entry) if isinstance(entry, dict) else {"name": entry}
     if parameters.get("name") != "auto":
         return Algorithm.from_config(parameters)
     del parameters["name"]
     importlib.import_module("optuna")  # a missing extra shows now, not after the data is read
-    return importlib.import_module("graphrec_torch.tuning").Auto(**parameters)
+    return importlib.import_module("graphrec_torch.tuning").Auto(**for_auto | parameters)

@@ -16,7 +16,7 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 def parse_size(size: object) -> int:
     """Bytes, from a number or from text such as "4GiB" or "500 MB"."""
     match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?) *(?:([kmgt])(i?))?b?", str(size).lower())
-    if not match or not float(match[1]):
+    if not match or not 0 < float(match[1]) < 1e30:
         raise InputError(f"memory must be a size such as 4GiB or 500MB, not {size!r}.")
     exponent = "kmgt".index(match[2]) + 1 if match[2] else 0
     return int(float(match[1]) * (1024 if match[3] else 1000) ** exponent)
