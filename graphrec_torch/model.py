@@ -1,6 +1,5 @@
 """An algorithm bound to a graph. Everything here speaks in positions, never in ids."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -32,9 +31,9 @@ class Model:
         self.engine = self._engine(self.operator)
 
     def history(self, layer: Layer, users: Tensor | None) -> Rows:
-        """The users' items or queries, who they are, or the constant 1."""
-        if layer in ("items", "queries"):
-            rows = (self.hops.user_item if layer == "items" else self.hops.user_query).rows()
+        """The users' nodes in a layer, who they are, or the constant 1."""
+        if layer not in ("users", "constant"):
+            rows = self.hops.from_users(layer).rows()
             return rows if users is None else rows.take(users)
         count = self.hops.user_item.shape[0]
         users = torch.arange(count, device=self.graph.device) if users is None else users
@@ -47,13 +46,17 @@ class Model:
     def visitor(self, items: Rows, queries: Rows) -> Rows:
         """The profile of somebody who is not in the graph."""
         device = self.graph.device
-        history: dict[Layer, Callable[[], Rows]] = {
-            "items": lambda: items,
-            "queries": lambda: queries,
-            "users": lambda: Rows.empty(1, self.hops.user_item.shape[0], device),
-            "constant": lambda: Rows.one_hot(torch.zeros(1, device=device), 1),
-        }
-        return profiles(self.parts, lambda layer: history[layer]())
+        constant = Rows.one_hot(torch.zeros(1, device=device), 1)
+        known = {"items": items, "queries": queries, "constant": constant}
+
+        def history(layer: Layer) -> Rows:
+            return (
+                known[layer]
+                if layer in known
+                else Rows.empty(1, len(self.graph.ids(layer)), device)
+            )
+
+        return profiles(self.parts, history)
 
     def seen(self, users: Tensor | None) -> Rows:
         """The items that the users clicked, or rated too low."""

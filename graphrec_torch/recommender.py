@@ -18,6 +18,7 @@ from graphrec_torch.algorithms import Algorithm, Diffusion
 from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.algorithms.registry import CLASSES
 from graphrec_torch.data.files import PathLike
+from graphrec_torch.data.further_edges import FurtherEdges, column_of
 from graphrec_torch.data.graph import LAYERS, Graph
 from graphrec_torch.data.log import as_log, read_log
 from graphrec_torch.data.updates import further_rows
@@ -59,7 +60,8 @@ class Recommender:
     """Recommendations from a log, by any algorithm, on any device.
 
     `weights` ("count" or a column's name) and `fold_queries` say how a log becomes a graph; see
-    `Graph.from_log`. Other keywords, such as `backend` and `memory`, are the engine's `Settings`.
+    `Graph.from_log`. `edges` are added to every graph; see `Graph.with_edges`. Other keywords, such
+    as `backend` and `memory`, are the engine's `Settings`.
 
     All that a fit makes is one immutable `model`. An update makes the next and swaps it in, and
     each call reads it once, so calls may come from any threads at any time.
@@ -72,6 +74,7 @@ class Recommender:
         *,
         weights: str | None = None,
         fold_queries: bool = True,
+        edges: FurtherEdges | None = None,
         **settings: Any,
     ):
         for key in settings:
@@ -81,7 +84,7 @@ class Recommender:
             algorithm if isinstance(algorithm, Chooser) else Algorithm.from_config(algorithm)
         )
         self.device, self.settings = choose_device(device), Settings(**settings)
-        self.weights, self.fold_queries = weights, fold_queries
+        self.weights, self.fold_queries, self.edges = weights, fold_queries, dict(edges or {})
         self._model: Model | None = None
         self._updating = threading.RLock()
 
@@ -125,7 +128,7 @@ class Recommender:
                 f"weights={self.weights!r} says how to read a log, but this Graph was made with "
                 f"weights={data.weights!r}. Pass it to Graph.from_log instead."
             )
-        return data.to(self.device)
+        return data.with_edges(self.edges).to(self.device)
 
     @_within_threads
     def fit(self, data: Any, progress: Callable[[int, int], object] | None = None) -> Self:
@@ -310,7 +313,11 @@ class Recommender:
         target = int(lookup.locate(model.graph, "items", [item], None))
         tables = []
         for layer, (nodes, amounts) in model.contributions(position, target).items():
-            ids = {LAYERS[layer]: model.graph.ids(layer).take(nodes)} if layer in LAYERS else {}
+            ids = (
+                {}
+                if layer == "constant"
+                else {column_of(layer): model.graph.ids(layer).take(nodes)}
+            )
             tables.append(pa.table(ids | {"contribution": amounts}))
         table = pa.concat_tables(tables, promote_options="default")
         table = table.select(sorted(table.column_names, key="contribution".__eq__))

@@ -18,7 +18,6 @@ from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.operators import Learned, Operator, Scalar
 
-WALKED = ("user_item", "user_query", "query_item")
 _CATCH_ALL = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 EXPONENT = -4, 4  # past these, a hub's degree to that power leaves float32's range
 
@@ -64,9 +63,10 @@ class Algorithm:
         edge set that the formula walks.
         """
         names = [learnable] if isinstance(learnable, str) else list(learnable)
+        walkable = [name for name in graph.parts.ends if name != "rejected"]
         for name in names:
-            check_choice("learnable", name, (*self.differentiable, *WALKED, "weights"))
-        hops = Hops(graph, WALKED if "weights" in names else names)
+            check_choice("learnable", name, (*self.differentiable, *walkable, "weights"))
+        hops = Hops(graph, walkable if "weights" in names else names)
         symbolic, numbers = copy.copy(self), {}
         for name in (name for name in self.differentiable if name in names):
             numbers[name] = Scalar(nn.Parameter(hops.like.new_tensor(getattr(self, name))), name)

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from graphrec_torch.data.further_edges import column_of
 from graphrec_torch.data.graph import Graph
 from graphrec_torch.engine import Settings
 from graphrec_torch.errors import InputError
@@ -24,17 +25,25 @@ class Hops:
         self.made: dict[str, Sparse] = {}
         self.memo: dict[Any, Any] = {}
 
-    @property
-    def user_item(self) -> Sparse:
-        return self._hop("user_item")
+    def __getattr__(self, name: str) -> Sparse:
+        """`hops.user_item`, `hops.user_user` and so on: each edge set, by its name."""
+        if name.startswith("_") or "made" not in vars(self):
+            raise AttributeError(name)
+        return self[name]
 
-    @property
-    def user_query(self) -> Sparse:
-        return self._hop("user_query")
+    def __getitem__(self, name: str) -> Sparse:
+        if name not in self.made:
+            if (edges := self.graph.edge_sets.get(name)) is None:
+                raise InputError(_lacking(name))
+            self.made[name] = Sparse.of_graph(edges, learnable=name in self.learnable)
+        return self.made[name]
 
-    @property
-    def query_item(self) -> Sparse:
-        return self._hop("query_item")
+    def from_users(self, layer: str) -> Sparse:
+        """The edge set that holds the users' histories in a layer."""
+        name = {"items": "user_item", "queries": "user_query"}.get(layer)
+        ends = self.graph.parts.ends
+        own = (name for name in self.graph.edge_sets if ends[name] == ("users", layer))
+        return self[name or next(own, f"user_{column_of(layer)}")]
 
     @property
     def like(self) -> Tensor:
@@ -50,12 +59,14 @@ class Hops:
         there = clicks.T.degree(-source) @ clicks.T
         return there @ clicks.degree(-user) @ clicks @ clicks.T.degree(-target)
 
-    def _hop(self, name: str) -> Sparse:
-        if name not in self.made:
-            if (edges := getattr(self.graph, name)) is None:
-                raise InputError(
-                    f"This algorithm walks through queries, and the graph has no {name} edges. "
-                    "Give the log a query column, or use algo=diffusion."
-                )
-            self.made[name] = Sparse.of_graph(edges, learnable=name in self.learnable)
-        return self.made[name]
+
+def _lacking(name: str) -> str:
+    if name in ("user_query", "query_item"):
+        return (
+            f"This algorithm walks through queries, and the graph has no {name} edges. "
+            "Give the log a query column, or use algo=diffusion."
+        )
+    return (
+        f"This algorithm walks {name} edges, and the graph has none. Give them as "
+        f"Recommender(edges={{{name!r}: table}}), or as +data.edges.{name}=FILE."
+    )

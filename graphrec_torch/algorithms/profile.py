@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor
@@ -10,8 +9,9 @@ from torch import Tensor
 from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Sparse
 
-# "users" marks who the user is, and "constant" is a single 1 for everybody.
-Layer = Literal["items", "queries", "users", "constant"]
+# A layer that users have edges to; or "users", which marks who the user is; or "constant", which is
+# a single 1 for everybody.
+Layer = str
 
 
 @dataclass(frozen=True, eq=False)

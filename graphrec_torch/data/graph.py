@@ -18,6 +18,7 @@ from graphrec_torch.data import event_table
 from graphrec_torch.data.edges import as_edges, edge_set, entries, from_pairs
 from graphrec_torch.data.event_table import EDGE_SETS, LAYERS, shape_of
 from graphrec_torch.data.events import require_clicks
+from graphrec_torch.data.further_edges import FurtherEdges, name_and_ends, pairs_of
 from graphrec_torch.data.origin import Origin
 from graphrec_torch.data.vocabulary import TEXT, Vocabulary
 from graphrec_torch.errors import InputError, check_choice
@@ -61,7 +62,8 @@ class Graph:
     An edge set may be given as a SciPy matrix, a torch tensor of any layout, an `edge_index`, a
     pair `(edge_index, weights)` or a `torch_sparse.SparseTensor`, and keeps its indices and shape.
     `users`, `items` and `queries` name the nodes, which are otherwise numbered from 0.
-    `weights` and `fold_queries` say how `extended` reads a log; see `from_log`.
+    `weights` and `fold_queries` say how `extended` reads a log; see `from_log`. Other keywords,
+    such as `user_user`, are further edge sets; see `with_edges`.
 
     A graph does not change: `to` and `extended` return another. Gradients reach the weights that
     it was made from; like any computed tensor, it serves one backward pass.
@@ -82,6 +84,7 @@ class Graph:
         queries: Any = None,
         weights: str | None = None,
         fold_queries: bool = True,
+        **further: Any,
     ) -> None:
         if not isinstance(weights, str | None):
             raise InputError(
@@ -111,9 +114,8 @@ class Graph:
         precise = any(e.dtype == torch.float64 for e in edges.values())
         like = edges["user_item"].device, torch.float64 if precise else torch.float32
         moved = {name: _moved(e, *like) for name, e in edges.items()}
-        self.parts = GraphParts(
-            {layer: layers[layer] for layer in LAYERS}, moved, EDGE_SETS, weights
-        )
+        parts = GraphParts({layer: layers[layer] for layer in LAYERS}, moved, EDGE_SETS, weights)
+        self.parts: GraphParts = self.of_parts(parts).with_edges(dict(further.items())).parts
 
     @classmethod
     def of_parts(cls, parts: GraphParts) -> Graph:
@@ -181,6 +183,42 @@ class Graph:
         parts = replace(grown, events=events, origin=self.origin.adding(log)).linked(self.dtype)
         counts = {"pairs": parts.repeats() - self.parts.repeats(), "spellings": spellings}
         return self._like(replace(parts, merged=counts))
+
+    def with_edges(self, edges: FurtherEdges) -> Graph:
+        """This graph with further edge sets, each of which replaces any of its name.
+
+        A key is a name such as "user_user" or "item_tag", or a triple such as
+        `("users", "follows", "users")`. A table has two columns of ids and perhaps a `weight`, and
+        adds the nodes and layers that are new. A matrix is in the graph's positions.
+
+        >>> tags = pd.DataFrame({"item": [0, 1], "tag": ["red", "red"]})
+        >>> Graph(torch.eye(2)).with_edges({"item_tag": tags}).item_tag.shape
+        torch.Size([2, 1])
+        """
+        graph = self
+        # Matrices come first, since a table's new ids move the positions.
+        for key in sorted(edges, key=lambda key: isinstance(edges[key], pd.DataFrame)):
+            name, ends = name_and_ends(key)
+            if taken := [
+                word for word in (name, *ends) if word not in LAYERS and word in dir(self)
+            ]:
+                raise InputError(f"A Graph has its own {taken[0]}. Use another name.")
+            add = graph._with_table if isinstance(edges[key], pd.DataFrame) else graph._with_matrix
+            parts, made = add(edges[key], name, ends)
+            all_ends, edge_sets = {**parts.ends, name: ends}, {**parts.edge_sets, name: made}
+            graph = self._like(replace(parts, ends=all_ends, edge_sets=edge_sets))
+        return graph
+
+    def further_edges(self) -> dict[tuple[str, str, str], pd.DataFrame]:
+        """The edge sets that no log gives, by id, as `with_edges` takes them."""
+        tables = {}
+        for name in (name for name in self.edge_sets if name not in EDGE_SETS):
+            edges, (first, second) = self.edge_sets[name].detach().cpu(), self.parts.ends[name]
+            rows, columns = edges.indices().numpy()
+            ids = {"from": self.ids(first).take(rows), "to": self.ids(second).take(columns)}
+            table = pa.table(ids | {"weight": edges.values().numpy()})
+            tables[first, name, second] = table.to_pandas()
+        return tables
 
     def with_items(self, items: pa.Array) -> Graph:
         """This graph with the items that it lacks as its last, without edges."""
@@ -318,12 +356,20 @@ class Graph:
                 digest.update(pc.binary_join(whole, pa.scalar("", TEXT))[0].as_buffer())
                 ids = pc.binary_length(ids)
             digest.update(ids.to_numpy())
-        for name, edges in self.edge_sets.items():
+        for name, edges in sorted(self.edge_sets.items(), key=_usual_first):
             edges = edges.detach().cpu()
             digest.update(f"{name} {edges._nnz()} {edges.dtype}".encode())
             digest.update(edges.indices().numpy().data)
             digest.update(edges.values().numpy().data)
         return digest.hexdigest()
+
+    def __getattr__(self, name: str) -> Any:
+        """A further edge set, or a further layer's ids."""
+        if (parts := vars(self).get("parts")) and name in parts.edge_sets:
+            return parts.edge_sets[name]
+        if parts and name in parts.layers:
+            return parts.layers[name].index
+        raise AttributeError(f"This Graph has no attribute, edge set or layer {name!r}.")
 
     def __repr__(self) -> str:
         nodes = [f"{len(ids):,} {layer}" for layer, ids in self.parts.layers.items() if len(ids)]
@@ -344,9 +390,32 @@ class Graph:
         }
         self.parts = replace(parts, edge_sets=edges)
 
+    def _with_matrix(
+        self, matrix: Any, name: str, ends: tuple[str, str]
+    ) -> tuple[GraphParts, Tensor]:
+        given, layers = entries(matrix, name), dict(self.parts.layers)
+        sizes = given.shape or (given.extent(0), given.extent(1))
+        for layer in set(ends) - layers.keys():
+            size = max(size for end, size in zip(ends, sizes, strict=True) if end == layer)
+            layers[layer] = Vocabulary(range(size))
+        return replace(self.parts, layers=layers), as_edges(given, shape_of(ends, layers), name)
+
+    def _with_table(
+        self, table: pd.DataFrame, name: str, ends: tuple[str, str]
+    ) -> tuple[GraphParts, Tensor]:
+        pairs = pairs_of(table, name, ends, self.fold_queries)
+        parts, positions = self._grown(pairs.layers)
+        rows, columns = (
+            np.append(positions[end], -1)[codes]
+            for end, codes in zip(ends, (pairs.rows, pairs.columns), strict=True)
+        )
+        made, _ = from_pairs(rows, columns, pairs.weights, shape_of(ends, parts.layers), self.dtype)
+        return parts.linked(self.dtype), made
+
     def _grown(self, others: Mapping[str, Vocabulary]) -> tuple[GraphParts, dict[str, np.ndarray]]:
         """The parts with further ids, yet to be linked, and the positions of those ids."""
-        layers, moves, positions = dict(self.parts.layers), {}, {}
+        absent = {layer: Vocabulary(range(0)) for layer in others if layer not in self.parts.layers}
+        layers, moves, positions = {**self.parts.layers, **absent}, {}, {}
         unions = in_threads(lambda layer: layers[layer].union(others[layer]), list(others))
         for layer, union in zip(others, unions, strict=True):
             layers[layer], moves[layer], positions[layer] = union
@@ -373,6 +442,10 @@ class Graph:
     def _edges(self, name: str) -> Tensor:
         check_choice("The edge set", name, self.edge_sets)
         return self.edge_sets[name]
+
+
+def _usual_first(named: tuple[str, Tensor]) -> tuple[int, str]:
+    return [*EDGE_SETS, named[0]].index(named[0]), named[0]
 
 
 def _moved(edges: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
