@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from graphrec_torch import Graph
 
 TOLERANCE = 1e-5  # relative to a user's highest score
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_gpu = pytest.mark.cuda  # conftest.py skips these tests where there is no GPU
 
 
 def _has_interpreter():
@@ -24,7 +24,11 @@ needs_interpreter = pytest.mark.skipif(not _has_interpreter(), reason="needs Tri
 PATHS = [
     pytest.param(("auto", "cpu"), id="numba"),
     pytest.param(("torch", "cpu"), id="torch-cpu"),
-    pytest.param(("triton", "cpu"), id="triton-interpreted", marks=needs_interpreter),
+    pytest.param(
+        ("triton", "cpu"),
+        id="triton-interpreted",
+        marks=[needs_interpreter, pytest.mark.interpreted],
+    ),
     pytest.param(("auto", "cuda"), id="triton-cuda", marks=needs_gpu),
     pytest.param(("torch", "cuda"), id="torch-cuda", marks=needs_gpu),
 ]
@@ -71,6 +75,23 @@ def assert_scores(actual, expected):
     assert actual.shape == expected.shape
     limit = TOLERANCE * np.abs(expected).max(-1, keepdims=True, initial=0) + 1e-12
     assert (np.abs(actual - expected) <= limit).all(), np.abs(actual - expected).max()
+
+
+def assert_same_lists(actual, expected, k):
+    """Two tables of lists of k agree, but for swaps of scores that are equal up to rounding.
+
+    The last three columns are the listed id, the score and the rank. Any before them is the owner.
+    """
+    assert list(actual.dtypes.items()) == list(expected.dtypes.items())
+    *owner, listed, _, _ = expected
+    pd.testing.assert_frame_equal(actual[[*owner, "rank"]], expected[[*owner, "rank"]])
+    for _, theirs in expected.groupby((expected["rank"] == 1).cumsum()):
+        ours, scores = actual.loc[theirs.index], theirs.set_index(listed)["score"]
+        assert ours[listed].is_unique
+        # Only a full list can have lost an id, in a tie for its last place.
+        cut = scores.iloc[-1] if len(scores) == k else 0
+        for same in (scores, scores.reindex(ours[listed], fill_value=cut)):
+            np.testing.assert_allclose(ours["score"], same, rtol=0, atol=TOLERANCE * scores.max())
 
 
 def assert_top_k(table, owner, owners, listed, ids, expected, barred, k):

@@ -20,6 +20,56 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A borrowed GPU machine may lack these. `pytest -m cuda` then skips the files that import them.
+DISPENSABLE = {"hydra", "omegaconf", "yaml", "rich", "nbclient", "nbformat"}
+
+
+class DispensableModule(pytest.Module):
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            cause = error.__cause__
+            if isinstance(cause, ModuleNotFoundError) and cause.name in DISPENSABLE:
+                pytest.skip(f"{self.nodeid} needs {cause.name}")
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if parent.config.getoption("markexpr") == "cuda":
+        return DispensableModule.from_parent(parent, path=module_path)
+    return None
+
+
+def pytest_collection_modifyitems(items):
+    if not torch.cuda.is_available():
+        for item in items:
+            if item.get_closest_marker("cuda"):
+                item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    """A test that takes this runs on the CPU, and again among the CUDA tests."""
+    return request.param
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """The Triton kernels that are launched during the test, compiled or interpreted."""
+    from triton.runtime.interpreter import InterpretedFunction
+    from triton.runtime.jit import JITFunction
+
+    launched = []
+    for kind in (JITFunction, InterpretedFunction):
+
+        def with_grid(kernel, grid, original=kind.__getitem__):
+            launched.append(kernel.fn.__name__)
+            return original(kernel, grid)
+
+        monkeypatch.setattr(kind, "__getitem__", with_grid)
+    return launched
+
 
 @pytest.fixture(scope="session")
 def data_folder():

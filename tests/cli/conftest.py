@@ -1,7 +1,6 @@
 import pytest
 
 from graphrec_torch import read_log
-from tests.cli.shell import CLICKS
 
 
 @pytest.fixture
@@ -14,5 +13,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def clicks(folder):
     """A small log, which is also clicks.csv in the working folder."""
+    from tests.cli.shell import CLICKS  # here, so that this file loads without Hydra
+
     (folder / "clicks.csv").write_text(CLICKS)
     return read_log("clicks.csv")

@@ -4,7 +4,6 @@ from statistics import mean
 
 import numpy as np
 import pytest
-import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -90,6 +89,7 @@ def test_recall_ndcg_and_mrr_agree_with_trec_eval(seed, algorithm, k):
     }
     judged = {user: dict.fromkeys(items, 1) for user, items in wanted.items()}
     measures = {f"recall.{k}", f"ndcg_cut.{k}", f"P.{k}", "recip_rank"}
+    pytrec_eval = pytest.importorskip("pytrec_eval")
     theirs = pytrec_eval.RelevanceEvaluator(judged, measures).evaluate(run).values()
     names = {"recall": f"recall_{k}", "ndcg": f"ndcg_cut_{k}", "precision": f"P_{k}"}
     ours = evaluate(algorithm, train, test, k=k, metrics=[*names, "mrr"], device="cpu")

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import graphrec_torch
 from graphrec_torch import (
     GFCF,
     Adsorption,
+    Algorithm,
     Blend,
     ChebyCF,
     CoView,
@@ -87,6 +89,13 @@ def algorithm(request):
 @pytest.fixture(scope="module", params=[None, 17], ids=["planned", "blocks-of-17"])
 def case(request, algorithm, path):
     return Case(algorithm, path, block_size=request.param)
+
+
+def test_every_algorithm_is_under_this_contract():
+    offered = {
+        kind for kind in Algorithm.__subclasses__() if hasattr(graphrec_torch, kind.__name__)
+    }
+    assert {type(algorithm) for algorithm in ALGORITHMS} == offered
 
 
 @pytest.mark.parametrize("k", [3, 1000])

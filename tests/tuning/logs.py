@@ -19,5 +19,11 @@ def topical_log(seed=0, users=120, rows=1800, topics=6):
     )
 
 
+def untied_log(users=60, rows=700):
+    """With a `weight` column that leaves no equal scores, whose order rounding would decide."""
+    log = topical_log(users=users, rows=rows, topics=3)
+    return log.assign(weight=np.random.default_rng(0).uniform(1, 2, rows))
+
+
 def pairs(log):
     return set(zip(log["user_id"], log["item_id"], strict=True))

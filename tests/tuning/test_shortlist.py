@@ -9,13 +9,12 @@ from graphrec_torch import Blend, ChebyCF, Diffusion, Hybrid, Popular, Recommend
 from graphrec_torch.evaluation import Holdout, Metric, RandomSplit
 from graphrec_torch.tuning.shortlist import BETAS, FilterScores, MemberScores, Shortlist
 from tests import literal
-from tests.cases import needs_gpu
 from tests.tuning.logs import topical_log
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=needs_gpu)])
-def fold(request):
-    recommender = Recommender(device=request.param, weights="count")
+@pytest.fixture(scope="module")
+def fold(device):
+    recommender = Recommender(device=device, weights="count")
     return Holdout.of(topical_log(), RandomSplit(0.2), recommender)
 
 
