@@ -16,11 +16,11 @@ from torch import Tensor
 from graphrec_torch import lookup, storage
 from graphrec_torch.algorithms import Algorithm, Diffusion
 from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.registry import CLASSES
+from graphrec_torch.algorithms.registry import CLASSES, is_built_in
 from graphrec_torch.data.files import PathLike
 from graphrec_torch.data.further_edges import FurtherEdges, column_of
 from graphrec_torch.data.graph import LAYERS, Graph
-from graphrec_torch.data.log import as_log, read_log
+from graphrec_torch.data.log import as_log
 from graphrec_torch.data.updates import further_rows
 from graphrec_torch.engine import Engine, Settings
 from graphrec_torch.engine.settings import choose_device
@@ -77,13 +77,11 @@ class Recommender:
         edges: FurtherEdges | None = None,
         **settings: Any,
     ):
-        for key in settings:
-            check_choice("A setting", key, [field.name for field in dataclasses.fields(Settings)])
         check_choice("fold_queries", fold_queries, (True, False))
         self._asked = (
             algorithm if isinstance(algorithm, Chooser) else Algorithm.from_config(algorithm)
         )
-        self.device, self.settings = choose_device(device), Settings(**settings)
+        self.device, self.settings = choose_device(device), _settings(settings)
         self.weights, self.fold_queries, self.edges = weights, fold_queries, dict(edges or {})
         self._model: Model | None = None
         self._updating = threading.RLock()
@@ -160,7 +158,11 @@ class Recommender:
             )
         with self._updating:
             if (model := self._model) is None:
-                return self.fit(log if isinstance(log, pd.DataFrame) else read_log(log))
+                if not isinstance(log, pd.DataFrame):
+                    raise InputError(
+                        "The first log says how files are read. Call fit(read_log(...))."
+                    )
+                return self.fit(log)
             if not isinstance(log, pd.DataFrame) or len(log):
                 graph = model.graph.extended(further_rows(model.graph, log))
                 hops = Hops(graph, settings=self.settings)
@@ -343,10 +345,10 @@ class Recommender:
 
         Loading imports nothing, so an algorithm of your own must have been defined or imported.
         """
-        with thread_limit(Settings(threads=settings.get("threads")).threads):
+        with thread_limit(_settings(settings).threads):
             graph, config = storage.load(path)
         for name, saved in config.get("classes", {}).items():
-            if name not in CLASSES or CLASSES[name].__name__ != saved.rpartition(".")[2]:
+            if name not in CLASSES or not _is_same_class(CLASSES[name], saved):
                 raise InputError(f"{path} was saved with the algorithm {saved}. Import it first.")
         settings = config["settings"] | settings
         reading: dict[str, Any] = {"weights": graph.weights, "fold_queries": graph.fold_queries}
@@ -358,8 +360,23 @@ class Recommender:
         return f"Recommender({self._asked}, not fitted, device={self.device})"
 
 
+def _settings(given: dict[str, Any]) -> Settings:
+    for key in given:
+        check_choice("A setting", key, [field.name for field in dataclasses.fields(Settings)])
+    return Settings(**given)
+
+
 def _class_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}"
+
+
+def _is_same_class(kind: type, saved: str) -> bool:
+    """A script's classes are `__main__`'s while it runs, and its module's when it is imported."""
+    module, _, name = saved.rpartition(".")
+    moved = is_built_in(kind) and module.startswith("graphrec_torch.")
+    return name == kind.__name__ and (
+        moved or module == kind.__module__ or "__main__" in (module, kind.__module__)
+    )
 
 
 def _nothing(model: Model, count: int) -> Rows:

@@ -82,7 +82,7 @@ def is_of_the_example(path: PathLike) -> bool:
     """Whether a saved model has only the built-in example in it."""
     with _opened(path) as (_, header):
         origin = header["graph"].get("origin") or {}
-        return bool((origin.get("reading") or {}).get("example")) and not origin["files"]
+        return bool((origin.get("reading") or {}).get("example"))
 
 
 def check_destination(path: PathLike) -> None:
@@ -114,7 +114,7 @@ def locked(path: PathLike) -> Iterator[None]:
 
 def _file(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"A model is saved to a path, not to a {type(path).__name__}.")
+        raise InputError(f"A saved model is named by a path, not by a {type(path).__name__}.")
     return Path(path).expanduser()
 
 

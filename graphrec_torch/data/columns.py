@@ -119,6 +119,10 @@ def has_ratings(names: Collection[str]) -> bool:
     return len(Role(RATING).matches(list(names))) == 1
 
 
+def names_the_ids(cells: Sequence[str]) -> bool:
+    return count_known({"user": Role(USER), "item": Role(ITEM)}, cells) == 2
+
+
 def count_known(roles: Mapping[str, Role], cells: Sequence[str]) -> int:
     """How many of a row's cells name a role, as a header's do."""
     known = {name for role in roles.values() for tier in role.tiers for name in tier}

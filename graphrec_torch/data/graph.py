@@ -164,7 +164,8 @@ class Graph:
                 events = event_table.renumbered(events, {layer: positions})
             layers[layer] = given
         layers = {layer: layers[layer] for layer in LAYERS}
-        parts = GraphParts(layers, {}, EDGE_SETS, weights, events, Origin().adding(log))
+        origin = Origin().adding(log, summed=weights is not None, first=True)
+        parts = GraphParts(layers, {}, EDGE_SETS, weights, events, origin)
         parts = parts.linked(torch.float32)
         return cls.of_parts(
             replace(parts, merged={"pairs": parts.repeats(), "spellings": spellings})
@@ -180,7 +181,8 @@ class Graph:
         grown, positions = self._grown(layers)
         assert grown.events is not None
         events = event_table.joined(grown.events, event_table.renumbered(events, positions))
-        parts = replace(grown, events=events, origin=self.origin.adding(log)).linked(self.dtype)
+        origin = self.origin.adding(log, summed=self.weights is not None)
+        parts = replace(grown, events=events, origin=origin).linked(self.dtype)
         counts = {"pairs": parts.repeats() - self.parts.repeats(), "spellings": spellings}
         return self._like(replace(parts, merged=counts))
 
@@ -318,7 +320,10 @@ class Graph:
         """This graph on another device or in another precision. Arguments are as in `Tensor.to`."""
         like = torch.empty(0, device=self.device, dtype=self.dtype).to(*args, **kwargs)
         check_choice("A graph's dtype", like.dtype, (torch.float32, torch.float64))
-        edges = {name: _moved(e, like.device, like.dtype) for name, e in self.edge_sets.items()}
+        found = self.parts
+        if like.dtype != self.dtype and found.events is not None:  # weights are summed anew
+            found = found.linked(like.dtype)
+        edges = {name: _moved(e, like.device, like.dtype) for name, e in found.edge_sets.items()}
         if all(edges[name] is e for name, e in self.edge_sets.items()):
             return self
         return self.of_parts(replace(self.parts, edge_sets=edges))

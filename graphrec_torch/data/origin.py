@@ -1,18 +1,19 @@
 """Where a graph's rows came from and how they were read, so that later rows are read alike."""
 
 import hashlib
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from graphrec_torch.data.columns import NoColumnError, has_ratings
+from graphrec_torch.data.columns import NoColumnError, has_ratings, names_the_ids
 from graphrec_torch.data.events import ID_COLUMNS
 from graphrec_torch.data.files import PathLike
 from graphrec_torch.data.log import as_log, read_log
-from graphrec_torch.data.sources import Source
+from graphrec_torch.data.sources import Source, find_sources
 from graphrec_torch.errors import InputError
 
 ROLES = ("user", "item", "query", "timestamp", "rating", "weight")
@@ -27,59 +28,69 @@ class Content(NamedTuple):
     sha256: str
 
     @classmethod
-    def of(cls, source: Source, limit: float = float("inf")) -> Self:
-        """The whole file, or its first `limit` bytes."""
-        digest, size = hashlib.sha256(), 0
+    def of(cls, source: Source, sizes: Iterable[int] = ()) -> list[Self]:
+        """The file's beginnings of the given sizes, as far as it reaches, and last all of it."""
+        digest, size, found = hashlib.sha256(), 0, []
         with source.open() as stream:
-            while block := stream.read(int(min(_READ_SIZE, limit - size))):
-                digest.update(block)
-                size += len(block)
-        return cls(source.member or source.path.name, size, digest.hexdigest())
+            for stop in (*sorted(set(sizes)), sys.maxsize):
+                while size < stop and (block := stream.read(min(_READ_SIZE, stop - size))):
+                    digest.update(block)
+                    size += len(block)
+                found.append(cls(source.member or source.path.name, size, digest.hexdigest()))
+        return found
 
 
 @dataclass(frozen=True)
 class Origin:
     """`reading` has the first log's `columns` by role, all its `file_columns`, and its `options`.
 
-    Hashing a file takes time that only a saved model gains from, so `unhashed` lists the files
-    that were read since the last save, each as `Source.stamp` gives it.
+    Hashing a file takes time, and matters only where rows are summed. Otherwise it waits for a
+    save, and `unhashed` lists the files until then, each as `Source.stamp` gives it.
     """
 
     reading: Mapping[str, Any] | None = None
     files: tuple[Content, ...] = ()
     unhashed: tuple[tuple[Any, ...], ...] = field(default=(), compare=False)
 
-    def adding(self, log: pd.DataFrame) -> Self:
-        source = log.attrs.get("source")
-        if not isinstance(source, Mapping) or "options" not in source:
-            return self
-        reading = {key: source[key] for key in ("columns", "file_columns", "options")}
-        reading["example"] = source["path"] == "example"
-        whole = source["files"] if len(log) == source["rows"] else ()
-        unhashed = (*self.unhashed, *map(tuple, whole))
-        return replace(self, reading=self.reading or reading, unhashed=unhashed)
+    def adding(self, log: pd.DataFrame, summed: bool, first: bool = False) -> Self:
+        reading, stamps, source = self.reading, (), log.attrs.get("source")
+        if isinstance(source, Mapping) and "options" in source:
+            reading = reading or {k: source[k] for k in ("columns", "file_columns", "options")}
+            reading = {**reading, "suffix": reading.get("suffix", _suffix(source["files"]))}
+            stamps = source["files"] if len(log) == source["rows"] else ()
+        if reading:
+            reading = {**reading, "example": first and (source or {}).get("path") == "example"}
+        added = replace(self, reading=reading, unhashed=(*self.unhashed, *map(tuple, stamps)))
+        return added.hashed() if summed else added
 
-    def to_json(self) -> dict[str, Any]:
+    def hashed(self) -> Self:
         sources = (Source(Path(path), member) for path, member, *_ in self.unhashed)
         unchanged = (s for s, old in zip(sources, self.unhashed, strict=True) if s.stamp() == old)
-        files = [*self.files, *map(Content.of, unchanged)]
-        return {"reading": self.reading, "files": [file._asdict() for file in files]}
+        files = (*self.files, *(Content.of(source)[-1] for source in unchanged))
+        return replace(self, files=files, unhashed=())
+
+    def to_json(self) -> dict[str, Any]:
+        return {"reading": self.reading, "files": [file._asdict() for file in self.hashed().files]}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
         return cls(saved["reading"], tuple(Content(**file) for file in saved["files"]))
 
-    def added_as(self, source: Source) -> Content | None:
-        """The added file that `source` is, or else the longest one that it begins with."""
-        found = Content.of(source)
-        same = [file for file in self.files if file[1:] == found[1:]]
-        shorter = [f for f in self.files if f.name == found.name and 0 < f.size < found.size]
-        begun = (f for f in reversed(shorter) if Content.of(source, f.size)[1:] == f[1:])
-        return same[0] if same else next(begun, None)
+    def added_as(self, source: Source) -> tuple[Content, bool] | None:
+        """The longest added file that `source` begins with, and whether that is all of it."""
+        known = {file[1:]: file for file in self.files if file.size}
+        beginnings = Content.of(source, (file.size for file in self.files))
+        for beginning in reversed(beginnings):
+            if beginning[1:] in known:
+                return known[beginning[1:]], beginning == beginnings[-1]
+        return None
 
     def read(self, path: PathLike | list[Source], **typed: Any) -> pd.DataFrame:
         """`read_log` as the first log was read. `typed` options serve a file of another form."""
         columns, options = self._columns(), self._options()
+        sources = path if isinstance(path, list) else find_sources(path)
+        if self.reading and self.reading["suffix"] != _suffix([sources[0].stamp()]):
+            options = {k: v for k, v in options.items() if k not in ("format", "separator")}
         if "rating" in columns and typed.get("min_rating", True) is not None:
             options["rating"] = True
         aliases = {role: [name] for role, name in columns.items()}
@@ -93,6 +104,12 @@ class Origin:
                 way_out += " To count every row as a click, set data.min_rating=null."
             raise InputError(f"{error} {way_out}") from None
         self._check(log, guessed=set(ROLES) - typed.keys())
+        first = [str(log[name].iloc[0]) for name in ("user_id", "item_id")]
+        if options.get("header") is False and "header" not in typed and names_the_ids(first):
+            raise InputError(
+                f"{log.attrs['source']['path']} seems to have a header, and the model's first log "
+                "had none. Say which with data.header=true or data.header=false."
+            )
         return log
 
     def conformed(self, frame: pd.DataFrame, weights: str | None) -> pd.DataFrame:
@@ -103,6 +120,12 @@ class Origin:
             names = {str(name) for name in frame.columns}
             roles: dict[str, Any] = {r: False for r in ROLES if options.get(r) is False}
             roles |= {role: name for role, name in self._columns().items() if name in names}
+            taken = {n: r for r, n in ID_COLUMNS.items() if n in names and roles.get(r, n) != n}
+            if any(roles.get(role) in taken for role in ID_COLUMNS):
+                raise InputError(
+                    f"The model read the column {roles['user']} as its users, so it is unclear "
+                    "whether these rows have been read yet. Give the file, or one log at a time."
+                )
             if weights != "weight":
                 roles.pop("weight", None)
             if "liked" not in frame and ("rating" in roles or has_ratings(names)):
@@ -115,7 +138,8 @@ class Origin:
         if (missing := options.get("missing")) is None:
             return frame
         ids = [name for name in ID_COLUMNS.values() if name in frame]
-        return frame.assign(**{n: frame[n].mask(frame[n].isin([missing])) for n in ids})
+        spellings = [missing, *pd.to_numeric(pd.Series([missing]), errors="coerce").dropna()]
+        return frame.assign(**{n: _without(frame[n], spellings) for n in ids})
 
     def _columns(self) -> dict[str, str]:
         return dict(self.reading["columns"]) if self.reading else {}
@@ -127,7 +151,7 @@ class Origin:
         """Refuse rows whose columns or filters mean something else than the first log's did."""
         if not (self.reading and (source := log.attrs.get("source")) and "options" in source):
             return
-        name, earlier = source["path"] or "the new rows", self.reading["file_columns"]
+        name, earlier = source["path"] or "the new table", self.reading["file_columns"]
         for role in ROLES:
             old, new = self._columns().get(role), source["columns"].get(role)
             if old == new or (None in (old, new) and role in ("timestamp", "rating", "weight")):
@@ -135,7 +159,7 @@ class Origin:
             if old in source["file_columns"] or new in earlier:
                 raise InputError(
                     f"The model's {role} column is {old or 'none'}, but {name} was read with "
-                    f"{new or 'none'} as that. Leave out data.{role}, or fit a new model."
+                    f"{new or 'none'} as that. Keep data.{role}, or fit a new model."
                 )
             by_position = role in guessed and old in earlier and str(new).isdecimal()
             if by_position and earlier.index(old) != int(new):
@@ -157,3 +181,13 @@ class Origin:
                     f"The model was fitted with data.{key}={ours.get(key, 'null')}, but {name} "
                     f"was read with {theirs.get(key, 'null')}. Use the model's, or fit a new one."
                 )
+
+
+def _suffix(stamps: list[Any]) -> str | None:
+    """What a file's name says of its form."""
+    return "".join(Path(stamps[0][1] or stamps[0][0]).suffixes[-1:]) if stamps else None
+
+
+def _without(ids: pd.Series, spellings: list[Any]) -> pd.Series:
+    whole = pd.api.types.is_signed_integer_dtype(ids)  # as floats, long ids would be rounded
+    return (ids.astype("Int64") if whole else ids).mask(ids.isin(spellings))

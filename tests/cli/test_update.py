@@ -58,7 +58,7 @@ def test_two_updates_at_once_both_land(write, folder, python):
 
 def test_a_file_that_was_added_is_known_under_any_name(write, folder):
     succeed(*FIT, write("day1.csv", "user,item\nann,a\n"), "data.weight=count")
-    succeed(*UPDATE, write("day2.csv", "user,item\nann,a\nbob,a\n"))
+    succeed(*UPDATE, write("day2.csv", "user,item\nbob,a\nann,a\n"))
     assert "already has these rows, from day2.csv" in succeed(*UPDATE, "data.path=day2.csv")
     assert "from day1.csv" in succeed(*UPDATE, write("copy.csv", "user,item\nann,a\n"))
     write("day3.csv", "user,item\ncy,a\n")
@@ -76,7 +76,7 @@ def test_a_model_from_python_knows_its_file_too(write):
 
 def test_a_weighted_file_that_has_grown_is_refused(write):
     succeed(*FIT, write("log.csv", "user,item\nann,a\n"), "data.weight=count")
-    assert "would count twice" in refusal(*UPDATE, write("log.csv", "user,item\nann,a\nbob,a\n"))
+    assert "would count twice" in refusal(*UPDATE, write("all.csv", "user,item\nann,a\nbob,a\n"))
 
 
 def test_columns_by_position_are_remembered(write):
@@ -84,6 +84,13 @@ def test_columns_by_position_are_remembered(write):
     succeed(*UPDATE, write("new.tsv", "a\tbob\n"))
     succeed(*UPDATE, write("named.csv", "user,item\ncy,b\n"))
     assert set(edges()) == {"ann a", "ann b", "bob a", "cy b"}
+
+
+def test_the_first_logs_form_is_not_forced_on_another(write):
+    succeed(*FIT, write("old.csv", "ann,a\n"), "data.header=false", "data.format=csv")
+    assert "seems to have a header" in refusal(*UPDATE, write("new.csv", "user,item\nbob,a\n"))
+    succeed(*UPDATE, write("new.jsonl", '{"user": "cy", "item": "a"}\n'))
+    assert set(edges()) == {"ann a", "cy a"}
 
 
 def test_a_file_without_the_first_logs_header_is_not_guessed_at(write):
@@ -119,6 +126,7 @@ def test_the_example_replaces_a_real_model_only_on_request(write):
         succeed(*FIT)
     succeed(*FIT, write("log.csv", "user,item\nann,a\n"))
     assert "would be replaced by a model of the synthetic example" in refusal(*FIT)
+    assert "synthetic example" in refusal(*FIT, "data.weight=count")
     assert set(edges()) == {"ann a"}
     succeed(*FIT, "data=example")
 

@@ -108,7 +108,7 @@ def test_saving_replaces_nothing_but_a_model(tmp_path):
     with pytest.raises(InputError, match="is not a saved model"):
         model.save(precious)
     assert precious.read_text() == "user,item\n"
-    with pytest.raises(InputError, match="to a path, not to a BytesIO"):
+    with pytest.raises(InputError, match="by a path, not by a BytesIO"):
         model.save(io.BytesIO())
 
 

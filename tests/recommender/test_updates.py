@@ -146,6 +146,20 @@ def test_raw_ratings_are_refused_where_the_minimum_is_not_known():
         Recommender().fit(log).partial_fit(LOW)
 
 
+def test_a_table_that_has_lost_its_record_of_reading_is_not_misread():
+    unrated = pd.DataFrame({"user_id": [2], "item_id": ["a"]})
+    with pytest.raises(InputError, match="have no ratings"):
+        Recommender().fit(as_log(RATED, min_rating=3)).partial_fit(unrated)
+    with pytest.raises(InputError, match="unclear whether these rows have been read"):
+        Recommender().fit(as_log(unrated, user="item_id", item="user_id")).partial_fit(unrated)
+
+
+def test_the_marker_of_empty_cells_holds_for_numbers_too(tmp_path):
+    (path := tmp_path / "log.csv").write_text("user,item\n1,5\n2,-1\n")
+    model = Recommender().fit(read_log(path, missing="-1")).partial_fit(pd.read_csv(path))
+    assert list(model.graph.items) == ["5"]
+
+
 def test_a_matrix_is_no_update():
     with pytest.raises(InputError, match="takes new rows"):
         Recommender().fit(np.eye(2)).partial_fit(np.eye(2))

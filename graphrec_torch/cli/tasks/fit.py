@@ -13,7 +13,11 @@ def run(config: Config) -> None:
     check_model_path(config)
     if config.algo.name != "auto":
         config.refuse("k", "cluster", "plan", because="task=fit makes no lists")
-    forgotten = not config.typed("data") and config.data.path is None
+    forgotten = (
+        "data" not in config.typed("data")
+        and config.data.path is None
+        and config.data.name == "example"
+    )
     if forgotten and _holds_real_data(config.model):
         raise InputError(
             f"{config.model} would be replaced by a model of the synthetic example. "

@@ -8,7 +8,6 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.outputs import check_model_path, save_model
 from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.data.graph import Graph
-from graphrec_torch.data.origin import Content
 from graphrec_torch.data.sources import Source, find_sources
 from graphrec_torch.data.updates import further_rows
 from graphrec_torch.errors import InputError
@@ -54,13 +53,13 @@ def _new_sources(config: Config, graph: Graph) -> list[Source]:
     remembered = graph.origin.reading["options"] if graph.origin.reading else {}
     encoding, new = config.data.encoding or remembered.get("encoding", "utf-8"), []
     for source in find_sources(config.data.path, encoding):
-        known = None if config.again else graph.origin.added_as(source)
-        if known and known.size == Content.of(source).size:
+        known, whole = (not config.again and graph.origin.added_as(source)) or (None, False)
+        if known and whole:
             why = f"{config.model} already has these rows, from {known.name}"
             summary.fact("Skipped", f"{source}: {why}. To count them twice, add again=true.")
         elif known and graph.weights:
             raise InputError(
-                f"{source} begins with the {known.size:,} bytes that were added from it before, "
+                f"{source} begins with all that was added from {known.name}, "
                 "and their rows would count twice. Give only the new rows, or add again=true."
             )
         else:
