@@ -24,8 +24,8 @@ from pyarrow import csv, parquet
 from graphrec_torch import Diffusion, Graph, Recommender, load_dataset, read_log
 from graphrec_torch.benchmark.measuring import machine, timed
 from graphrec_torch.data.synthetic import workload
-from graphrec_torch.data.writing import write_table
 from graphrec_torch.evaluation import Holdout
+from graphrec_torch.output.tables import write_table
 
 Line = tuple[str, float, str, float]  # what was timed, its seconds, the yardstick, its seconds
 scratch = TemporaryDirectory()

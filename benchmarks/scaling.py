@@ -21,8 +21,8 @@ from problems import METHODS, edge_sets, walk_of
 from graphrec_torch import Graph, load_dataset
 from graphrec_torch.benchmark.measuring import machine
 from graphrec_torch.data.synthetic import workload
-from graphrec_torch.data.writing import write_table
 from graphrec_torch.engine.memory import format_size
+from graphrec_torch.output.tables import write_table
 
 
 def gowalla(times: int) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def edges_walked(graph: Graph, method: str, sample: int = 400) -> float:
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(LOGS):
         raise SystemExit(__doc__)
-    print(machine(), "\n\n| Log | Size | Users | Rows | Edges walked | Seconds | Peak memory |")
+    print(machine(), "\n\n| Log | Size | Users | Csr | Edges walked | Seconds | Peak memory |")
     print("|---" * 7 + "|")
     for name in sys.argv[1:] or LOGS:
         make, method = LOGS[name]

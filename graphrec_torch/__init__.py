@@ -15,11 +15,11 @@ from graphrec_torch.algorithms import (
     UserCF,
 )
 from graphrec_torch.data.datasets import load_dataset
-from graphrec_torch.data.graph import Graph
 from graphrec_torch.data.log import read_ids, read_log, read_titles
-from graphrec_torch.engine.cluster import Cluster
+from graphrec_torch.engine.dask.cluster import Cluster
 from graphrec_torch.errors import InputError, UnknownIdError
 from graphrec_torch.evaluation import evaluate
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import Auto, tune
 

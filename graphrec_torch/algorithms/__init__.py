@@ -1,7 +1,6 @@
 """One file a method. Each is a frozen set of parameters and a formula over the operators."""
 
 from graphrec_torch.algorithms.adsorption import Adsorption
-from graphrec_torch.algorithms.base import Algorithm
 from graphrec_torch.algorithms.blend import Blend
 from graphrec_torch.algorithms.chebycf import ChebyCF
 from graphrec_torch.algorithms.coview import CoView
@@ -12,6 +11,7 @@ from graphrec_torch.algorithms.popular import Popular
 from graphrec_torch.algorithms.rp3beta import RP3Beta
 from graphrec_torch.algorithms.tripartite import Tripartite
 from graphrec_torch.algorithms.user_cf import UserCF
+from graphrec_torch.formula.algorithm import Algorithm
 
 __all__ = [
     "GFCF",

@@ -3,10 +3,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
-from graphrec_torch.algorithms.base import Algorithm
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.profile import Part, stretch
 from graphrec_torch.errors import InputError, check_number
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.profile import Part, stretch
 from graphrec_torch.operators import Operator, Sum
 
 

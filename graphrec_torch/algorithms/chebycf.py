@@ -3,10 +3,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from graphrec_torch.algorithms.base import Algorithm
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.spectrum import low_pass
 from graphrec_torch.errors import check_number, check_whole
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.spectrum import low_pass
 from graphrec_torch.operators import Chebyshev, Identity, Operator
 
 

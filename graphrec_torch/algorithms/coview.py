@@ -3,12 +3,12 @@ from typing import Any
 
 import torch
 
-from graphrec_torch.algorithms.base import Algorithm
-from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.engine import Engine
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Diagonal, Operator, Polynomial, Sparse
 
 EXPONENTS = {"count": 0.0, "cosine": -0.5, "product": -1.0}
@@ -59,7 +59,7 @@ class CoView(Algorithm):
     def _best(self, related: Operator, hops: Hops) -> Sparse:
         """Each item's best others, as a sparse matrix."""
         items, found, pairs = related.shape[0], [], 0
-        each = Rows.one_hot(torch.arange(items, device=related.device), items)
+        each = Csr.one_hot(torch.arange(items, device=related.device), items)
         engine = Engine(related, hops.user_item.counts(incoming=True), hops.settings)
         for first, others, scores in engine.top_k(each, self.top_n or max(items, 1), each):
             rows, ranks = (others >= 0).nonzero().T
@@ -73,7 +73,7 @@ class CoView(Algorithm):
                 )
         rows, columns, values = map(torch.cat, zip(*found, strict=True))
         order = (rows * items + columns).argsort()
-        best = Rows.from_sorted(rows, columns[order], values[order].to(related.dtype), items, items)
+        best = Csr.from_sorted(rows, columns[order], values[order].to(related.dtype), items, items)
         return Sparse.from_rows(best, related.anchor)
 
 

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from graphrec_torch.algorithms.base import Algorithm
-from graphrec_torch.algorithms.hops import Hops
 from graphrec_torch.errors import check_number
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
 from graphrec_torch.operators import Operator
 
 

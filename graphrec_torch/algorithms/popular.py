@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 import torch
 
-from graphrec_torch.algorithms.base import Algorithm
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.profile import Part
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.profile import Part
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator, Sparse
 
 
@@ -21,7 +21,7 @@ class Popular(Algorithm):
     def formula(self, hops: Hops) -> Operator:
         clicks = hops.user_item
         constant = torch.zeros(clicks.shape[1], device=clicks.device)
-        return Sparse.from_rows(Rows.one_hot(constant, 1), hops.like).T @ clicks.T.degree()
+        return Sparse.from_rows(Csr.one_hot(constant, 1), hops.like).T @ clicks.T.degree()
 
     def profile(self, hops: Hops) -> list[Part]:
         return [Part("constant")]

@@ -4,9 +4,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graphrec_torch.algorithms.base import Algorithm
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.profile import Part, stretch
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.profile import Part, stretch
 from graphrec_torch.operators import Operator, Sparse
 
 

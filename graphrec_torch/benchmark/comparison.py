@@ -18,8 +18,8 @@ import torch
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.benchmark import measuring
 from graphrec_torch.benchmark.agreement import AGREEMENT, TopK, disagreement
-from graphrec_torch.data.writing import write_table
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.output.tables import write_table
 from graphrec_torch.recommender import Recommender
 
 STAGES = ("read", "build", "propagate", "rank", "write")

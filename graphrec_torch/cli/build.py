@@ -9,7 +9,7 @@ from typing import Any
 
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.cli.config import Config
-from graphrec_torch.engine.cluster import Cluster
+from graphrec_torch.engine.dask.cluster import Cluster
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.recommender import Recommender

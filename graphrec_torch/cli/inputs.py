@@ -10,10 +10,10 @@ from graphrec_torch.cli import build
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.selection import beside_log, id_files
 from graphrec_torch.cli.terminal import note
-from graphrec_torch.data.columns import NoColumnError
 from graphrec_torch.data.datasets import Dataset, load_dataset
-from graphrec_torch.data.events import require_clicks
 from graphrec_torch.data.log import read_log, read_titles
+from graphrec_torch.data.reading.columns import NoColumnError
+from graphrec_torch.data.reading.rows import require_clicks
 from graphrec_torch.errors import InputError
 
 _NOT_FOR_READERS = ("name", "path", "test_path", "titles", "title", "fold_queries")

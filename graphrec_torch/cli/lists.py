@@ -14,8 +14,8 @@ from graphrec_torch.cli.fitting import Fitted
 from graphrec_torch.cli.outputs import write_lists
 from graphrec_torch.cli.summary import counted, fact
 from graphrec_torch.cli.terminal import plain, say, show_table
-from graphrec_torch.data.graph import LAYERS
-from graphrec_torch.listing import Listing, Tally
+from graphrec_torch.graph.graph import LAYERS
+from graphrec_torch.recommender.listing import Listing, Tally
 
 SAMPLE = 3
 MOST_SHOWN = 20
@@ -88,7 +88,7 @@ class Lists:
         lines: list[str] = []
         position = torch.from_numpy(model.graph.find("users", [user])).to(model.graph.device)
         for layer in layers:
-            nodes = model.history(layer, position).columns.cpu().numpy()
+            nodes = model.history(layer, position).indices.cpu().numpy()
             share = room - len(lines) if layer == layers[-1] else room // 2
             fitting = nodes if len(nodes) <= share else nodes[: share - 1]
             lines += self.fitted.labels(layer, model.graph.ids(layer).take(fitting).to_pylist())

@@ -3,16 +3,15 @@
 import pandas as pd
 import pyarrow as pa
 
-from graphrec_torch import storage
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths
 from graphrec_torch.cli.summary import Stopwatch, counted, fact
 from graphrec_torch.cli.terminal import progress
-from graphrec_torch.data.files import check_output
-from graphrec_torch.data.writing import FORMATS, check_format, write_table
 from graphrec_torch.errors import InputError, check_choice, check_whole
-from graphrec_torch.listing import Listing, names_a_folder
-from graphrec_torch.recommender import Recommender
+from graphrec_torch.output.files import check_output
+from graphrec_torch.output.tables import FORMATS, check_format, write_table
+from graphrec_torch.recommender import Recommender, storage
+from graphrec_torch.recommender.listing import Listing, names_a_folder
 
 
 def check_destination(config: Config, parts: bool = True) -> None:

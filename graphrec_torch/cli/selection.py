@@ -8,11 +8,11 @@ import pandas as pd
 
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.values import exists
-from graphrec_torch.data import columns
-from graphrec_torch.data.columns import Role
-from graphrec_torch.data.layout import Layout
 from graphrec_torch.data.log import read_ids, read_log
-from graphrec_torch.data.tables import FileOptions, read_table
+from graphrec_torch.data.reading import columns
+from graphrec_torch.data.reading.columns import Role
+from graphrec_torch.data.reading.layout import Layout
+from graphrec_torch.data.reading.tables import FileOptions, read_table
 
 _TABLE_NAME = re.compile(r".*\.(csv|tsv|txt|dat|parquet|jsonl|gz|bz2|zst|zip)", re.IGNORECASE)
 _USER_AND_ITEMS = re.compile(r"\d+( +\d+)+")  # a line of adjacency lists

@@ -10,7 +10,7 @@ import torch
 
 from graphrec_torch.cli.terminal import plain, say
 from graphrec_torch.data.datasets import Dataset
-from graphrec_torch.data.graph import LAYERS, Graph
+from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.recommender import Recommender
 
 _EDGES = {"user_item": "user-item", "user_query": "user-query", "query_item": "query-item"}

@@ -13,9 +13,9 @@ from hydra.core.override_parser.types import Glob
 from graphrec_torch.cli import values
 from graphrec_torch.cli.compose import configure, groups
 from graphrec_torch.cli.config import Config
-from graphrec_torch.data.files import reporting_failure
 from graphrec_torch.errors import InputError
-from graphrec_torch.listing import names_a_folder
+from graphrec_torch.output.files import reporting_failure
+from graphrec_torch.recommender.listing import names_a_folder
 
 MAX_RUNS = 1000
 _NEVER_SWEPT = {"output", "data.separator", "data.time_format", *values.ID_LISTS}

@@ -1,0 +1,1 @@
+"""Logs from files and tables, and the named data sets."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from graphrec_torch.data.files import atomic
 from graphrec_torch.data.log import as_log, read_log, read_titles, source_record
 from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.output.files import atomic
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphrec_torch.data import columns
-from graphrec_torch.data.cells import STRING, CellError, refuse, to_ids, to_series
-from graphrec_torch.data.columns import Aliases, Column, Role, aliased, find_columns, guess_names
-from graphrec_torch.data.events import (
+from graphrec_torch.data.reading import columns
+from graphrec_torch.data.reading.cells import STRING, CellError, refuse, to_ids, to_series
+from graphrec_torch.data.reading.columns import (
+    Aliases,
+    Column,
+    Role,
+    aliased,
+    find_columns,
+    guess_names,
+)
+from graphrec_torch.data.reading.layout import Layout
+from graphrec_torch.data.reading.rows import (
     DATE_PIECES,
     ID_COLUMNS,
     find_totals,
@@ -22,10 +30,9 @@ from graphrec_torch.data.events import (
     warn_of_false_ids,
     with_missing,
 )
-from graphrec_torch.data.layout import Layout
-from graphrec_torch.data.sources import Source
-from graphrec_torch.data.tables import FileOptions, Roles, name_of, read_table
-from graphrec_torch.data.times import check_time_format
+from graphrec_torch.data.reading.sources import Source
+from graphrec_torch.data.reading.tables import FileOptions, Roles, name_of, read_table
+from graphrec_torch.data.reading.times import check_time_format
 from graphrec_torch.errors import InputError, check_choice, check_number
 
 _RENAMED = {**ID_COLUMNS, "timestamp": "timestamp"}

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from graphrec_torch.data.columns import NoColumnError, has_ratings, names_the_ids
-from graphrec_torch.data.events import ID_COLUMNS
-from graphrec_torch.data.files import PathLike
 from graphrec_torch.data.log import as_log, read_log
-from graphrec_torch.data.sources import Source, find_sources
+from graphrec_torch.data.reading.columns import NoColumnError, has_ratings, names_the_ids
+from graphrec_torch.data.reading.rows import ID_COLUMNS
+from graphrec_torch.data.reading.sources import Source, find_sources
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.files import PathLike
 
 ROLES = ("user", "item", "query", "timestamp", "rating", "weight")
 _READ_SIZE = 1 << 22

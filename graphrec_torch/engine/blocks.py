@@ -18,9 +18,9 @@ from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.runner import Ranker, Runner
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.hop import triton_runs
 from graphrec_torch.kernels.places import middle_places
-from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Operator
 from graphrec_torch.threads import limited, thread_limit
 
@@ -39,11 +39,11 @@ class Lists(NamedTuple):
 class Job:
     """What to work out for some users: lists of k, the places of targets, or else all scores."""
 
-    profiles: Rows
-    excluded: Rows
+    profiles: Csr
+    excluded: Csr
     k: int | None = None
     allowed: Tensor | None = None
-    targets: Rows | None = None
+    targets: Csr | None = None
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -57,7 +57,7 @@ class Job:
 
     def copy(self) -> "Job":
         """The job in its own memory. Serialising a span would send all that it is a view of."""
-        everyone = torch.arange(len(self), device=self.profiles.starts.device)
+        everyone = torch.arange(len(self), device=self.profiles.indptr.device)
         targets = None if self.targets is None else self.targets.take(everyone)
         profiles, excluded = self.profiles.take(everyone), self.excluded.take(everyone)
         return Job(profiles, excluded, self.k, self.allowed, targets)
@@ -77,9 +77,9 @@ class Engine:
 
     def top_k(
         self,
-        profiles: Rows,
+        profiles: Csr,
         k: int,
-        excluded: Rows | None = None,
+        excluded: Csr | None = None,
         allowed: Tensor | None = None,
         spans: Sequence[range] | None = None,
     ) -> Iterator[Lists]:
@@ -91,17 +91,17 @@ class Engine:
         job = Job(profiles, self._or_none(excluded, profiles), self._length(k), allowed)
         return (Lists(first, *lists) for first, lists in self._blocks(job, spans))
 
-    def scores(self, profiles: Rows) -> Iterator[tuple[int, Tensor]]:
+    def scores(self, profiles: Csr) -> Iterator[tuple[int, Tensor]]:
         """Each block's first row and its dense scores, `[user, item]`, of every sign."""
         job = Job(profiles, self._or_none(None, profiles))
         return ((first, scores) for first, (scores,) in self._blocks(job))
 
-    def places(self, profiles: Rows, targets: Rows, excluded: Rows) -> Iterator[tuple[int, Tensor]]:
+    def places(self, profiles: Csr, targets: Csr, excluded: Csr) -> Iterator[tuple[int, Tensor]]:
         """Each block's first row, and its targets' places among the items not excluded."""
         job = Job(profiles, excluded, targets=targets)
         return ((first, places) for first, (places,) in self._blocks(job))
 
-    def propagate(self, profiles: Rows) -> None:
+    def propagate(self, profiles: Csr) -> None:
         """Do the work of `top_k` but for its ranking, so that a benchmark can tell them apart."""
         nothing = torch.zeros(self.operator.shape[1], dtype=torch.bool, device=self.operator.device)
         for _ in self._blocks(Job(profiles, self._or_none(None, profiles), 0, nothing)):
@@ -109,13 +109,13 @@ class Engine:
 
     def plan(
         self,
-        profiles: Rows,
+        profiles: Csr,
         k: int | None,
         explain: bool = True,
-        excluded: Rows | None = None,
+        excluded: Csr | None = None,
         budget: int | None = None,
     ) -> Plan:
-        exclusions = 0 if excluded is None else len(excluded.columns)
+        exclusions = 0 if excluded is None else len(excluded.indices)
         job = profiles, exclusions, self.operator.shape[1], k and self._length(k)
         with thread_limit(self.settings.threads):
             limits = self.settings, budget or self.budget
@@ -154,9 +154,9 @@ class Engine:
         check_whole("k", k, 1)
         return min(int(k), max(self.operator.shape[1], 1))
 
-    def _or_none(self, excluded: Rows | None, profiles: Rows) -> Rows:
+    def _or_none(self, excluded: Csr | None, profiles: Csr) -> Csr:
         if excluded is None:
-            return Rows.empty(len(profiles), self.operator.shape[1], self.operator.device)
+            return Csr.empty(len(profiles), self.operator.shape[1], self.operator.device)
         return excluded
 
     def _blocks(

@@ -12,14 +12,14 @@ from graphrec_torch.engine.numbering import Order, distinct_matrices, edge_count
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.runner import WATCHER, Footprint, Schedule
 from graphrec_torch.engine.tuned import TunedRunner
-from graphrec_torch.kernels import cpu_walk
 from graphrec_torch.kernels.chunks import CHUNK
-from graphrec_torch.kernels.cpu_hops import DENSE_COLUMNS, SPARE
-from graphrec_torch.kernels.cpu_matrix import rank_from_matrix
-from graphrec_torch.kernels.cpu_walk import Code, Workspace, aligned_zeros
-from graphrec_torch.kernels.lanes import LANES
-from graphrec_torch.kernels.layout import Layout, lay_out, padded
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.cpu import walk as cpu_walk
+from graphrec_torch.kernels.cpu.hops import DENSE_COLUMNS, SPARE
+from graphrec_torch.kernels.cpu.lanes import LANES
+from graphrec_torch.kernels.cpu.layout import Layout, lay_out, padded
+from graphrec_torch.kernels.cpu.matrix import rank_from_matrix
+from graphrec_torch.kernels.cpu.walk import Code, Workspace, aligned_zeros
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
@@ -52,7 +52,7 @@ class CpuRunner(TunedRunner):
         return self.program.scale[self.items.nodes].numpy()
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         scale = self.scale if allowed is None else self.scale * allowed[self.items.nodes].numpy()
         lists, code, rows, banned = (
@@ -69,7 +69,7 @@ class CpuRunner(TunedRunner):
         self._spread(rank, profiles, schedule.threads, WATCHER.get())
         return torch.from_numpy(lists[0]), torch.from_numpy(lists[1])
 
-    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
+    def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         out = np.zeros((len(profiles), len(self.scale)), np.float32)
         self._score_into(
             out.ravel(), out.shape[1], self.items.nodes.numpy(), profiles, schedule.threads
@@ -80,7 +80,7 @@ class CpuRunner(TunedRunner):
         inputs, places = self.program.inputs, np.arange(len(self.scale))
         strips = aligned_zeros(-(-len(places) // LANES) * inputs * LANES)
         offsets = places // LANES * inputs * LANES + places % LANES
-        each = Rows.one_hot(torch.arange(inputs, device="cpu"), inputs)
+        each = Csr.one_hot(torch.arange(inputs, device="cpu"), inputs)
         self._score_into(strips, LANES, offsets, each, schedule.threads)
         return StripRanker(strips.reshape(-1, inputs * LANES), self.items)
 
@@ -88,7 +88,7 @@ class CpuRunner(TunedRunner):
         del self.idle[1:]
 
     def _score_into(
-        self, out: np.ndarray, stride: int, offsets: np.ndarray, profiles: Rows, threads: int
+        self, out: np.ndarray, stride: int, offsets: np.ndarray, profiles: Csr, threads: int
     ) -> None:
         code, rows, scale, offsets = (
             self.code,
@@ -105,7 +105,7 @@ class CpuRunner(TunedRunner):
     def _spread(
         self,
         run: Callable[[Workspace, np.ndarray], None],
-        profiles: Rows,
+        profiles: Csr,
         threads: int,
         watcher: Callable[[int], object] | None = None,
     ) -> None:
@@ -142,14 +142,14 @@ class StripRanker:
         self.strips, self.items = strips, items
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         factors = np.zeros(len(self.strips) * LANES, np.float32)
         nodes = self.items.nodes.numpy()
         factors[: len(nodes)] = 1 if allowed is None else allowed.numpy()[nodes]
         items, scores = _lists(profiles, k)
         # Enough users a task to pay for loading each strip, and an even share for each thread.
-        threads = schedule.threads if len(profiles.columns) * len(self.strips) > 1 << 20 else 1
+        threads = schedule.threads if len(profiles.indices) * len(self.strips) > 1 << 20 else 1
         rounds = -(-len(profiles) // (4096 * threads))
         size = -(-len(profiles) // (rounds * threads))
 
@@ -167,7 +167,7 @@ class StripRanker:
         return torch.from_numpy(items), torch.from_numpy(scores)
 
 
-def _lists(profiles: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _lists(profiles: Csr, k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.empty((len(profiles), k), np.int32), np.empty((len(profiles), k), np.float32)
 
 

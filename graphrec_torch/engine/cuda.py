@@ -14,12 +14,12 @@ from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
 from graphrec_torch.engine.runner import Footprint, Schedule
 from graphrec_torch.engine.tuned import TunedRunner
-from graphrec_torch.kernels import triton_hops
 from graphrec_torch.kernels.chunks import CHUNK
+from graphrec_torch.kernels.cpu.layout import padded
+from graphrec_torch.kernels.csr import Csr
+from graphrec_torch.kernels.cuda import hops as triton_hops
+from graphrec_torch.kernels.cuda.hops import LANES, Ranking
 from graphrec_torch.kernels.dense import matmul
-from graphrec_torch.kernels.layout import padded
-from graphrec_torch.kernels.rows import Rows
-from graphrec_torch.kernels.triton_hops import LANES, Ranking
 
 PUSH_COST = 4  # an atomic addition against a plain read
 BLOCK_SCORES = 1 << 28  # of the widest layer, in one block
@@ -67,7 +67,7 @@ class CudaRunner(TunedRunner):
         return Hop.identity(self.program.inputs, self.device)
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         walk, rows = _Walk(self, profiles, schedule), len(self.scale)
         scale = self.scale if allowed is None else self.scale * in_order(allowed, self.items)
@@ -80,7 +80,7 @@ class CudaRunner(TunedRunner):
         walk.recycle(result)
         return walk.by_user(lists[0]), walk.by_user(lists[1])
 
-    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
+    def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         walk = _Walk(self, profiles, schedule)
         result = walk.run()
         scores = result.values.mT.index_select(2, self.items.places).flatten(0, 1)
@@ -100,19 +100,19 @@ class _Walk:
     Lane n, counted through the panels, has user `order[n]`, or user n if there is no order.
     """
 
-    def __init__(self, runner: CudaRunner, profiles: Rows, schedule: Schedule):
+    def __init__(self, runner: CudaRunner, profiles: Csr, schedule: Schedule):
         self.runner, self.program, self.users = runner, runner.program, len(profiles)
         self.steps = list(zip(runner.steps, ways(self.program, schedule), strict=True))
         self.panels = -(-self.users // LANES)
         self.alive: dict[int, _Panels] = {}
         self.order = self.lanes = None
-        lanes = torch.repeat_interleave(profiles.lengths(), output_size=len(profiles.columns))
+        lanes = torch.repeat_interleave(profiles.lengths(), output_size=len(profiles.indices))
         pushes_panels = any(way is Way.PUSH and step.source != INPUT for step, way in self.steps)
         if pushes_panels and self.panels > FEW_PANELS:
             self.order = runner.seating.order(profiles)
             self.lanes = self.order.argsort()
             lanes = self.lanes[lanes]
-        nodes = runner.orders[self.program.inputs].places.index_select(0, profiles.columns)
+        nodes = runner.orders[self.program.inputs].places.index_select(0, profiles.indices)
         values = None if profiles.values is None else profiles.values.float().contiguous()
         self.entries = lanes, nodes, values
 

@@ -12,8 +12,8 @@ from graphrec_torch.engine.numbering import Order, distinct_matrices, identity
 from graphrec_torch.engine.program import Program, Step
 from graphrec_torch.engine.runner import Schedule
 from graphrec_torch.kernels.chunks import CHUNK, ChunkedCsr
-from graphrec_torch.kernels.layout import padded
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.cpu.layout import padded
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
 
 
@@ -37,8 +37,8 @@ class Hop:
         order = (targets.long() * height + sources).argsort()
         sources, targets = sources[order], targets[order]
         self.weights = None if weights is None else weights.detach().float()[order]
-        pulled = Rows.from_sorted(targets, sources, None, rows, height)
-        self.by_target = chunked = ChunkedCsr.of(pulled.starts, pulled.columns)
+        pulled = Csr.from_sorted(targets, sources, None, rows, height)
+        self.by_target = chunked = ChunkedCsr.of(pulled.indptr, pulled.indices)
         nodes = rows + len(chunked.later_chunks)
         # Joining the chunks reaches the hubs, and empties the chunks' own nodes.
         self.joined = torch.cat([chunked.hubs, torch.arange(rows, nodes, device=order.device)])
@@ -50,12 +50,12 @@ class Hop:
             targets = torch.where(chunk > 0, later, targets)
         sources, order = sources.sort(stable=True)
         weights = None if self.weights is None else self.weights[order]
-        self.by_source = Rows.from_sorted(sources, targets[order], weights, height, nodes)
+        self.by_source = Csr.from_sorted(sources, targets[order], weights, height, nodes)
 
     @classmethod
     def of(cls, matrix: Sparse, orders: dict[int, Order]) -> "Hop":
         rows, (sources, targets) = matrix.rows(), (orders[size].places for size in matrix.shape)
-        return cls(sources[rows.owners()], targets[rows.columns], rows.values, *matrix.shape)
+        return cls(sources[rows.row_indices()], targets[rows.indices], rows.values, *matrix.shape)
 
     @classmethod
     def identity(cls, size: int, device: torch.device) -> "Hop":

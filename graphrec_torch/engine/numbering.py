@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.engine.program import Program
-from graphrec_torch.kernels.layout import padded
+from graphrec_torch.kernels.cpu.layout import padded
 from graphrec_torch.kernels.sorting import largest_first
 from graphrec_torch.operators import Sparse
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from graphrec_torch.engine.numbering import Order
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
 from graphrec_torch.engine.runner import Footprint, Runner, Schedule
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator, Sparse
 from graphrec_torch.operators.arithmetic import columns_for
 
@@ -32,10 +32,10 @@ class PlainRunner:
         )
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         columns, count = self._columns(profiles), len(self.items.nodes)
-        columns[excluded.columns.long(), excluded.owners()] = columns.new_zeros(())
+        columns[excluded.indices.long(), excluded.row_indices()] = columns.new_zeros(())
         if allowed is not None:
             columns *= allowed[:, None]
         ordered = columns.new_empty(count + -count % GROUP, len(profiles))
@@ -43,7 +43,7 @@ class PlainRunner:
         ordered[count:] = 0
         return best_of(ordered.T, k, self.items, ordered.unflatten(0, (-1, GROUP)).amax(1).T)
 
-    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
+    def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         return self._columns(profiles).T.contiguous()
 
     def from_item_side(self, block_size: int, schedule: Schedule) -> "MatrixRanker":
@@ -52,9 +52,9 @@ class PlainRunner:
     def release(self) -> None:
         pass
 
-    def _columns(self, profiles: Rows) -> Tensor:
+    def _columns(self, profiles: Csr) -> Tensor:
         x = self.operator.anchor.new_zeros(profiles.width, len(profiles), dtype=self.dtype)
-        x[profiles.columns.long(), profiles.owners()] = profiles.weights().to(self.dtype)
+        x[profiles.indices.long(), profiles.row_indices()] = profiles.weights().to(self.dtype)
         return self.operator.walk(x, self.arithmetic).float()
 
 
@@ -69,17 +69,17 @@ class MatrixRanker:
             inputs, count + -count % GROUP, dtype=torch.float32, device=items.nodes.device
         )
         for nodes in torch.arange(inputs, device=items.nodes.device).split(block_size):
-            scores = runner.scores(Rows.one_hot(nodes, inputs), schedule)
+            scores = runner.scores(Csr.one_hot(nodes, inputs), schedule)
             self.matrix[nodes, :count] = scores[:, items.nodes]
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         scores = F.embedding_bag(
-            profiles.columns, self.matrix, profiles.starts, mode="sum",
+            profiles.indices, self.matrix, profiles.indptr, mode="sum",
             per_sample_weights=profiles.weights().float(), include_last_offset=True,
         )  # fmt: skip
-        barred = excluded.owners(), self.items.places[excluded.columns].long()
+        barred = excluded.row_indices(), self.items.places[excluded.indices].long()
         scores[barred] = scores.new_zeros(())  # a plain 0 would be copied from the host
         if allowed is not None:
             scores[:, : len(allowed)] *= allowed[self.items.nodes]
@@ -90,24 +90,24 @@ class SharedListRanker:
     """For an operator with one input: every user's list is a stretch of the same list."""
 
     def __init__(self, runner: Runner, items: Order):
-        profile = Rows.one_hot(torch.zeros(1, device=items.nodes.device), 1)
+        profile = Csr.one_hot(torch.zeros(1, device=items.nodes.device), 1)
         self.scores, self.items = runner.scores(profile, Schedule())[0], items
         self.unweighted = self._sorted(self.scores)
 
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         items, scores, positions = (
             self.unweighted if allowed is None else self._sorted(self.scores * allowed)
         )
         amounts = scores.new_zeros(len(profiles))
-        amounts.index_add_(0, profiles.owners(), profiles.weights().float())
+        amounts.index_add_(0, profiles.row_indices(), profiles.weights().float())
         # Each excluded item moves the user's later ranks one position down the shared list.
-        barred = Rows.from_pairs(
-            excluded.owners(), positions[excluded.columns], len(excluded), len(items)
+        barred = Csr.from_pairs(
+            excluded.row_indices(), positions[excluded.indices], len(excluded), len(items)
         )
-        users = barred.owners()
-        first_moved = (barred.columns - _within(users)).clamp_(max=k)
+        users = barred.row_indices()
+        first_moved = (barred.indices - _within(users)).clamp_(max=k)
         steps = items.new_ones(len(profiles), k + 1)
         steps.index_put_((users, first_moved), steps.new_ones(()), accumulate=True)
         chosen = steps[:, :k].cumsum(1, dtype=torch.int32).sub_(1).clamp_(max=len(items) - 1)

@@ -11,7 +11,7 @@ from graphrec_torch.engine.ranking import GROUP
 from graphrec_torch.engine.runner import Runner, Schedule
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 
 LISTED_BYTES = 96  # one listed item: its heap entry, its place in the block and its table row
 ENTRY_BYTES = 48  # one entry of a sparse row: its row index, its sort key and their copies
@@ -47,7 +47,7 @@ class Plan:
 def make_plan(
     runner: Runner,
     program: Program | None,
-    profiles: Rows,
+    profiles: Csr,
     exclusions: int,
     items: int,
     k: int | None,
@@ -58,7 +58,7 @@ def make_plan(
     """Plan lists of k items, or dense scores if k is None. `explain` forecasts even a small job."""
     users, inputs, footprint = len(profiles), profiles.width, runner.footprint()
     per_user = footprint.per_user + (8 * items if k is None else LISTED_BYTES * k) + 1
-    entries = len(profiles.columns) + (exclusions if inputs == 1 else 0)  # a shared list sorts them
+    entries = len(profiles.indices) + (exclusions if inputs == 1 else 0)  # a shared list sorts them
     per_user += ENTRY_BYTES * entries // max(users, 1)
     per_user += footprint.per_candidate * min(GROUP * (k or 0), items)
     least = footprint.fixed + footprint.per_thread + per_user
@@ -66,9 +66,9 @@ def make_plan(
 
     expected: Forecast | None = None
     may_build = k is not None and settings.side == "auto" and 1 < inputs < users
-    may_build &= users * len(profiles.columns) > TINY_JOB
+    may_build &= users * len(profiles.indices) > TINY_JOB
     if program and users and (explain or may_build or users > runner.small_job):
-        counts = torch.bincount(profiles.columns, minlength=inputs)
+        counts = torch.bincount(profiles.indices, minlength=inputs)
         expected = forecast(program, counts.float() / users, runner)
 
     side, fixed = "user", footprint.fixed
@@ -78,7 +78,7 @@ def make_plan(
         side, fixed = "item", fixed + matrix
     elif may_build and program and expected and least + 2 * matrix <= budget:
         built = forecast(program, counts.new_ones(inputs).float() / inputs, runner)
-        applied = MATRIX_COST * (len(profiles.columns) + 4 * users + 8 * inputs) * items
+        applied = MATRIX_COST * (len(profiles.indices) + 4 * users + 8 * inputs) * items
         if inputs * built.cost + applied < users * expected.cost:
             side, fixed, expected = "item", fixed + matrix, built
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 
 # Told how many users of the block are done, by a runner whose blocks can take long.
 WATCHER: ContextVar[Callable[[int], object] | None] = ContextVar("watcher", default=None)
@@ -31,7 +31,7 @@ class Schedule(NamedTuple):
 
 class Ranker(Protocol):
     def top_k(
-        self, profiles: Rows, excluded: Rows, allowed: Tensor | None, k: int, schedule: Schedule
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         """Items and scores, `[user, k]`, best first. Unused places hold item -1 and score 0.
 
@@ -47,7 +47,7 @@ class Runner(Ranker, Protocol):
 
     def footprint(self) -> Footprint: ...
 
-    def scores(self, profiles: Rows, schedule: Schedule) -> Tensor:
+    def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         """Dense scores, `[user, item]`."""
 
     def from_item_side(self, block_size: int, schedule: Schedule) -> Ranker:

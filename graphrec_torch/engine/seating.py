@@ -8,8 +8,8 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import Order
 from graphrec_torch.engine.program import Program
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.hop import hop
-from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators import Sparse
 
 BITS = 16
@@ -22,28 +22,28 @@ class Seating:
     def __init__(self, program: Program, inputs: Order):
         self.inputs, self.first = inputs, program.steps[0].matrix if program.steps else None
 
-    def order(self, profiles: Rows) -> Tensor:
+    def order(self, profiles: Csr) -> Tensor:
         """The users, with like ones next to each other."""
-        long = len(profiles.columns) >= LONG_PROFILE * len(profiles)
+        long = len(profiles.indices) >= LONG_PROFILE * len(profiles)
         if long and len(profiles) >= MANY_USERS and self._regions is not None:
             keys = self._by_region(profiles, self._regions)
         else:
             keys = self._by_hubs(profiles)
         return keys.argsort(stable=True)
 
-    def _by_hubs(self, profiles: Rows) -> Tensor:
+    def _by_hubs(self, profiles: Csr) -> Tensor:
         """A short profile's walk is mostly that of its two largest nodes."""
-        owners, places = profiles.owners(), self.inputs.places[profiles.columns].long()
+        owners, places = profiles.row_indices(), self.inputs.places[profiles.indices].long()
         nothing = places.new_full((len(profiles),), profiles.width)
         first = nothing.scatter_reduce(0, owners, places, "amin")
         others = places.masked_fill(places == first[owners], profiles.width)
         second = nothing.scatter_reduce(0, owners, others, "amin")
         return first * (profiles.width + 1) + second
 
-    def _by_region(self, profiles: Rows, regions: Tensor) -> Tensor:
+    def _by_region(self, profiles: Csr, regions: Tensor) -> Tensor:
         """A long profile's walk covers a region, which the signs of its nodes' sum name."""
         sums = F.embedding_bag(
-            profiles.columns, regions, profiles.starts, mode="sum", include_last_offset=True
+            profiles.indices, regions, profiles.indptr, mode="sum", include_last_offset=True
         )
         return ((sums > 0) << torch.arange(BITS, device=sums.device)).sum(1)
 

@@ -12,7 +12,7 @@ from graphrec_torch.operators.arithmetic import BACKENDS
 from graphrec_torch.threads import thread_count
 
 if TYPE_CHECKING:
-    from graphrec_torch.engine.cluster import Cluster
+    from graphrec_torch.engine.dask.cluster import Cluster
 
 
 @dataclass(frozen=True)

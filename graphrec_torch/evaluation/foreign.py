@@ -8,13 +8,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from graphrec_torch.data.columns import plain
 from graphrec_torch.data.log import as_log
+from graphrec_torch.data.reading.columns import plain
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
 from graphrec_torch.evaluation.metrics import BLOCK_PLACES, Metric
 from graphrec_torch.evaluation.splits import codes
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 
 # The usual names of the column that orders a list. The first one found is used.
 RANKS = ("rank", "ranks", "ranking", "position")
@@ -62,11 +62,11 @@ def measure_table(
     lists = lists[lists["place"] < max(metric.k for metric in metrics)]
     valid = lists[(lists["item"] >= 0) & ~lists.duplicated(["row", "item"])]
     rows, items, places = torch.tensor(valid[["row", "item", "place"]].to_numpy().T, device="cpu")
-    listed, seen = Rows.from_pairs(rows, items, users, holdout.seen.width), holdout.seen.to("cpu")
+    listed, seen = Csr.from_pairs(rows, items, users, holdout.seen.width), holdout.seen.to("cpu")
     flaws = {
         "test users without a list": users - lists["row"].nunique(),
         "unknown or repeated items": len(lists) - len(valid),
-        "items seen in training": len(items) + len(seen.columns) - len((listed | seen).columns),
+        "items seen in training": len(items) + len(seen.indices) - len((listed | seen).indices),
     }
     if found := [f"{flaw} ({count:,})" for flaw, count in flaws.items() if count]:
         warnings.warn(f"The table has {', '.join(found)}. They count as misses.", stacklevel=3)
@@ -108,13 +108,13 @@ def _order_column(table: pd.DataFrame) -> Hashable | None:
 
 
 def _blocks(
-    listed: Rows, rows: Tensor, items: Tensor, places: Tensor
+    listed: Csr, rows: Tensor, items: Tensor, places: Tensor
 ) -> Iterator[tuple[int, Tensor]]:
     depth = int(places.max()) + 1 if len(places) else 1
     size = max(BLOCK_PLACES // depth, 1)
     for first in range(0, len(listed), size):
         stop = min(first + size, len(listed))
-        own = slice(int(listed.starts[first]), int(listed.starts[stop]))
+        own = slice(int(listed.indptr[first]), int(listed.indptr[stop]))
         block = items.new_full((stop - first, depth), -1)
         block[rows[own] - first, places[own]] = items[own]
         yield first, block

@@ -11,10 +11,7 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.algorithms import Algorithm
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.data.graph import Graph
 from graphrec_torch.data.log import as_log
-from graphrec_torch.data.vocabulary import Vocabulary
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.metrics import (
     Estimate,
@@ -24,9 +21,12 @@ from graphrec_torch.evaluation.metrics import (
     ranking_score,
 )
 from graphrec_torch.evaluation.splits import GivenTest, Split, is_click
-from graphrec_torch.kernels.rows import Rows
-from graphrec_torch.model import Model
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.graph.graph import Graph
+from graphrec_torch.graph.vocabulary import Vocabulary
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.recommender import Chooser, Recommender
+from graphrec_torch.recommender.model import Model
 
 CHEN_CLICKS = 10, 50
 Progress = Callable[[int, int], object]  # takes the work done, and its total
@@ -94,7 +94,7 @@ class Holdout:
         items = graph.find("items", item_ids.array)[items[clicked]]
         pairs = torch.from_numpy(np.stack([users, items])[:, users >= 0]).to(graph.device)
         history = self.hops.user_item.rows().with_values(None)
-        tested = Rows.from_pairs(pairs[0], pairs[1], len(history), history.width)
+        tested = Csr.from_pairs(pairs[0], pairs[1], len(history), history.width)
         targets = _without(tested, history)
 
         active = history.lengths() > 0
@@ -191,7 +191,7 @@ class Holdout:
             elif places is not None:
                 estimates[str(metric)] = ranking_score(places, self.targets, self.seen)
         by_rank = card.hits_by_rank() if card.depth else np.zeros(0, np.int64)
-        counts = len(self.users), self.users_skipped, len(self.targets.columns)
+        counts = len(self.users), self.users_skipped, len(self.targets.indices)
         return Measurement(estimates, by_rank, *counts, card.empty_lists())
 
 
@@ -206,9 +206,9 @@ def _bounds(clicks: Sequence[int] | None) -> tuple[int, int]:
     return clicks[0], clicks[1]
 
 
-def _without(rows: Rows, others: Rows) -> Rows:
-    owners = rows.owners()
-    keys = owners * rows.width + rows.columns
-    barred = torch.cat([others.owners() * rows.width + others.columns, keys.new_tensor([-1])])
+def _without(rows: Csr, others: Csr) -> Csr:
+    owners = rows.row_indices()
+    keys = owners * rows.width + rows.indices
+    barred = torch.cat([others.row_indices() * rows.width + others.indices, keys.new_tensor([-1])])
     kept = barred[torch.searchsorted(barred[:-1], keys)] != keys
-    return Rows.from_sorted(owners[kept], rows.columns[kept], None, len(rows), rows.width)
+    return Csr.from_sorted(owners[kept], rows.indices[kept], None, len(rows), rows.width)

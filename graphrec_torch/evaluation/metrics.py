@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphrec_torch.data.vocabulary import as_sequence
 from graphrec_torch.errors import InputError, check_choice, check_whole
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.graph.vocabulary import as_sequence
+from graphrec_torch.kernels.csr import Csr
 
 OF_HITS = ("recall", "precision", "ndcg", "mrr", "hits")
 OF_LISTS = ("coverage", "novelty", "personalisation")
@@ -102,7 +102,7 @@ class Scorecard:
     and `population` is the number of training users.
     """
 
-    def __init__(self, metrics: Sequence[Metric], targets: Rows, degrees: Tensor, population: int):
+    def __init__(self, metrics: Sequence[Metric], targets: Csr, degrees: Tensor, population: int):
         self.targets, self.depth = targets, max(metric.k for metric in metrics)
         self._hits: list[Tensor] = []
         self._filled = degrees.new_zeros((), dtype=torch.int64)  # lists that hold an item
@@ -126,7 +126,7 @@ class Scorecard:
         slots = items.long() + 1  # slot 0 is for unused places
         self._filled += slots.any(1).sum()
         stride = targets.width + 1
-        wanted = targets.owners() * stride + targets.columns + 1
+        wanted = targets.row_indices() * stride + targets.indices + 1
         keys = slots + torch.arange(len(items), device=items.device)[:, None] * stride
         found = torch.searchsorted(wanted[:-1], keys)
         hits = (wanted.take(found) == keys).nonzero()
@@ -180,7 +180,7 @@ class Scorecard:
         return Estimate(1 - overlaps / (max(users * (users - 1), 1) * k))
 
 
-def ranking_score(places: Tensor, targets: Rows, seen: Rows) -> Estimate:
+def ranking_score(places: Tensor, targets: Csr, seen: Csr) -> Estimate:
     """The mean over test pairs of the item's place, as a share of its user's unseen items."""
     sums = torch.segment_reduce(places.double(), "sum", lengths=targets.lengths())
     return Estimate.ratio(sums / (targets.width - seen.lengths()), targets.lengths())

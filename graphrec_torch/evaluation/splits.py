@@ -12,11 +12,11 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from graphrec_torch.data.cells import CellError
 from graphrec_torch.data.log import as_log
-from graphrec_torch.data.times import parse_times
-from graphrec_torch.data.vocabulary import Vocabulary
+from graphrec_torch.data.reading.cells import CellError
+from graphrec_torch.data.reading.times import parse_times
 from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
+from graphrec_torch.graph.vocabulary import Vocabulary
 
 Parts = tuple[pd.DataFrame, pd.DataFrame]
 LATEST_SHARE = 0.2  # of the training rows, that validate a split at a fixed time
@@ -133,7 +133,7 @@ class TimeSplit:
 class LeaveLastOut:
     """Tests on each user's last click: one pair, which `seed` chooses where several are tied.
 
-    The other tied clicks stay in training, and so does a user who would have no click left. Rows
+    The other tied clicks stay in training, and so does a user who would have no click left. Csr
     without a click go to the test side from that time on, since they may tell of the last one.
     """
 

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from graphrec_torch.errors import InputError
 from graphrec_torch.kernels.chunks import ChunkedCsr
-from graphrec_torch.kernels.cpu_vector import pull_vector
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.cpu.vector import pull_vector
+from graphrec_torch.kernels.csr import Csr
 
 _ARGUMENTS = "Tensor[] index, bool transposed, bool triton"
 _FIELDS = len(ChunkedCsr._fields)
@@ -27,10 +27,10 @@ torch.library.define("graphrec::hop", f"(Tensor x, Tensor? weights, {_ARGUMENTS}
 torch.library.define("graphrec::edge_products", f"(Tensor x, Tensor y, {_ARGUMENTS}) -> Tensor")
 
 
-def index_of(matrix: Rows) -> list[Tensor]:
+def index_of(matrix: Csr) -> list[Tensor]:
     """The pattern by row, the pattern by column, and each of the latter's entries in the former."""
     transposed, entries = matrix.transposed()
-    by_row, by_column = (ChunkedCsr.of(rows.starts, rows.columns) for rows in (matrix, transposed))
+    by_row, by_column = (ChunkedCsr.of(rows.indptr, rows.indices) for rows in (matrix, transposed))
     return [*by_row, *by_column, entries]
 
 
@@ -84,7 +84,7 @@ def _check_input(x: Tensor, index: list[Tensor], transposed: bool) -> tuple[int,
 def triton_runs(device: torch.device) -> bool:
     """Try a real launch, since Triton needs a C compiler and a driver as well as its package."""
     try:
-        from graphrec_torch.kernels.triton_hops import LANES, pull
+        from graphrec_torch.kernels.cuda.hops import LANES, pull
 
         one_edge = ChunkedCsr.without_hubs(
             indptr := torch.arange(2, device=device).int(), indptr[:1]
@@ -115,7 +115,7 @@ def _hop(
         return pull_vector(matrix.indptr, matrix.indices, weights, x)
     x = x.contiguous()
     if (triton or x.is_cuda) and triton_runs(x.device):
-        from graphrec_torch.kernels.triton_hops import pull
+        from graphrec_torch.kernels.cuda.hops import pull
 
         pull(matrix, weights, x, out, order=matrix.longest_first)
         return out

@@ -4,20 +4,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphrec_torch.kernels.compiling import kernel
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.cpu.compiling import kernel
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.threads import in_threads
 
 
-def middle_places(scores: Tensor, targets: Rows, excluded: Rows, threads: int = 1) -> Tensor:
+def middle_places(scores: Tensor, targets: Csr, excluded: Csr, threads: int = 1) -> Tensor:
     """Each target's place, from 1, among its row's items that are not excluded.
 
     Tied items share their middle place. The excluded entries of `scores` are overwritten.
     """
-    scores[excluded.owners(), excluded.columns.long()] = -torch.inf
+    scores[excluded.row_indices(), excluded.indices.long()] = -torch.inf
     if scores.is_cuda:
         return places_by_sorting(scores, targets)
-    places = np.empty(len(targets.columns), np.float64)
+    places = np.empty(len(targets.indices), np.float64)
     rows, (starts, columns, _) = scores.float().contiguous().numpy(), targets.arrays()
 
     def count(first: int) -> None:
@@ -27,11 +27,11 @@ def middle_places(scores: Tensor, targets: Rows, excluded: Rows, threads: int = 
     return torch.from_numpy(places)
 
 
-def places_by_sorting(scores: Tensor, targets: Rows) -> Tensor:
-    owners = targets.owners()
-    within = torch.arange(len(owners), device=scores.device) - targets.starts[owners]
+def places_by_sorting(scores: Tensor, targets: Csr) -> Tensor:
+    owners = targets.row_indices()
+    within = torch.arange(len(owners), device=scores.device) - targets.indptr[owners]
     wanted = scores.new_zeros(len(scores), int(targets.lengths().max()))
-    wanted[owners, within] = scores[owners, targets.columns.long()]
+    wanted[owners, within] = scores[owners, targets.indices.long()]
     ascending = scores.sort().values.contiguous()
     below = torch.searchsorted(ascending, wanted)
     not_above = torch.searchsorted(ascending, wanted, right=True)

@@ -9,7 +9,7 @@ from typing import Any, overload
 import torch
 from torch import Tensor, nn
 
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators.arithmetic import (
     Arithmetic,
     Columns,
@@ -93,7 +93,7 @@ class Operator(Holder):
         """The matrix as a coalesced COO tensor, built by sparse products."""
         self._require_matrix()
         working = torch.promote_types(self.dtype, torch.float32)
-        identity = Rows.one_hot(torch.arange(self.shape[0], device=self.device), self.shape[0])
+        identity = Csr.one_hot(torch.arange(self.shape[0], device=self.device), self.shape[0])
         columns = self.walk(identity.to_coo(working), SparseColumns(working))
         return columns.t().coalesce().to(self.dtype)
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-from graphrec_torch.data.edges import edge_set
 from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.graph.edges import edge_set
 from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.kernels.hop import hop, pattern
 
@@ -71,7 +71,7 @@ class PlainColumns(Columns):
     def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
         chunked = pattern(matrix.edges.index, by_column=not matrix.flipped)
         if matrix not in self.prepared:
-            chunks = replace(matrix.T.rows(), starts=chunked.chunk_indptr)
+            chunks = replace(matrix.T.rows(), indptr=chunked.chunk_indptr)
             self.prepared[matrix] = self.prepare(chunks.to_coo(self.dtype))
         return chunked.row_sums(self.prepared[matrix] @ x.contiguous())
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from graphrec_torch.data.edges import as_edges
 from graphrec_torch.errors import InputError
+from graphrec_torch.graph.edges import as_edges
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.hop import index_of, pattern
-from graphrec_torch.kernels.rows import Rows
 from graphrec_torch.operators.algebra import Degree, Operator, Transpose
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
 from graphrec_torch.operators.holding import Holder
@@ -19,13 +19,13 @@ from graphrec_torch.operators.scalar import Number
 class Edges(Holder):
     """The tensors that a `Sparse` and its transpose share. A binary matrix has no weights."""
 
-    def __init__(self, by_row: Rows):
+    def __init__(self, by_row: Csr):
         super().__init__()
-        self.shape, self.count = (len(by_row), by_row.width), len(by_row.columns)
+        self.shape, self.count = (len(by_row), by_row.width), len(by_row.indices)
         self.index, self.weight = index_of(by_row), by_row.values
         if isinstance(by_row.values, nn.Parameter):
             digest = hashlib.sha256(repr(self.shape).encode())
-            for part in by_row.starts, by_row.columns:
+            for part in by_row.indptr, by_row.indices:
                 digest.update(part.cpu().numpy().data)
             self.fingerprints["weight"] = digest.digest()
 
@@ -54,7 +54,7 @@ class Sparse(Operator):
         return cls.__new__(cls)._take(edge_set, learnable)
 
     def _take(self, matrix: Tensor, learnable: bool) -> "Sparse":
-        by_row = Rows.from_coo(matrix)
+        by_row = Csr.from_coo(matrix)
         if learnable:
             by_row = by_row.with_values(nn.Parameter(matrix.values().detach().clone()))
         elif by_row.values is not None:  # a copy, so that it shares nothing with the graph
@@ -67,7 +67,7 @@ class Sparse(Operator):
         return self
 
     @classmethod
-    def from_rows(cls, rows: Rows, like: Tensor) -> "Sparse":
+    def from_rows(cls, rows: Csr, like: Tensor) -> "Sparse":
         """Take rows that are known to be valid, with each row's columns in ascending order."""
         return cls.__new__(cls)._hold(Edges(rows), False, like)
 
@@ -82,12 +82,12 @@ class Sparse(Operator):
     def transposed(self) -> "Sparse":
         return Sparse.__new__(Sparse)._hold(self.edges, not self.flipped, self.anchor)
 
-    def rows(self) -> Rows:
+    def rows(self) -> Csr:
         index, weights = self.edges.index, self.edges.weights
         if self.flipped and weights is not None:
             weights = weights.index_select(0, index[-1])
         found = pattern(index, self.flipped)
-        return Rows(found.indptr, found.indices, weights, self.shape[1])
+        return Csr(found.indptr, found.indices, weights, self.shape[1])
 
     def counts(self, incoming: bool = False) -> Tensor:
         """The number of edges out of each input node, or into each output node."""

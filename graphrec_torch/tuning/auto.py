@@ -7,11 +7,11 @@ from typing import Self
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Diffusion, Popular
-from graphrec_torch.data.graph import Graph
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.evaluation.splits import Split, check_split
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import blending, costs
 from graphrec_torch.tuning.choice import Choice

@@ -4,10 +4,10 @@ Two CPU cores do some 3e10 a second. The estimates err high where a walk reaches
 """
 
 from graphrec_torch.algorithms import Adsorption, Algorithm, Blend, ChebyCF, Diffusion, Tripartite
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.spectrum import memory_needed
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.spectrum import memory_needed
 from graphrec_torch.tuning.spaces import RANKS
 from graphrec_torch.tuning.validation import Validation
 

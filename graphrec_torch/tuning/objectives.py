@@ -5,9 +5,9 @@ from statistics import fmean
 from typing import Any
 
 from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF, Diffusion, Hybrid
-from graphrec_torch.algorithms.spectrum import spectrum
 from graphrec_torch.evaluation.metrics import OF_LISTS
-from graphrec_torch.model import Model
+from graphrec_torch.formula.spectrum import spectrum
+from graphrec_torch.recommender.model import Model
 from graphrec_torch.tuning import costs
 from graphrec_torch.tuning.shortlist import BETAS, FilterScores, MemberScores, Shortlist
 from graphrec_torch.tuning.spaces import Among, Space

@@ -11,13 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF
-from graphrec_torch.algorithms.eigensolver import FixedColumns
-from graphrec_torch.algorithms.spectrum import spectrum
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
 from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.formula.eigensolver import FixedColumns
+from graphrec_torch.formula.spectrum import spectrum
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.dense import matmul
-from graphrec_torch.kernels.rows import Rows
-from graphrec_torch.model import Model
+from graphrec_torch.recommender.model import Model
 from graphrec_torch.tuning.spaces import SOURCE
 
 # The scores are smooth in beta, so they are interpolated from four Chebyshev nodes.
@@ -108,9 +108,9 @@ class FilterScores:
         gamma = variant.beta if variant.gamma is None else variant.gamma
         return scores * (gamma * self.log_degrees).exp()
 
-    def _fill(self, terms: Tensor, histories: Rows, items: Tensor, kept: Tensor) -> None:
+    def _fill(self, terms: Tensor, histories: Csr, items: Tensor, kept: Tensor) -> None:
         """`kept[r, u]` counts the eigenvectors that user u's component has at rank r."""
-        users, seen, owners = len(histories), histories.columns.long(), histories.owners()
+        users, seen, owners = len(histories), histories.indices.long(), histories.row_indices()
         degrees, by_user = self.degrees[seen, None], F.one_hot(owners, users).float()
         weights = histories.weights().float()[:, None] * degrees ** -degrees.new_tensor(BETAS)
         weights /= matmul(by_user.T, weights)[owners]  # equal sums make the interpolation closer

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm
-from graphrec_torch.data.columns import NoColumnError
-from graphrec_torch.data.graph import Graph
+from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.holdout import Holdout, Measurement
 from graphrec_torch.evaluation.metrics import AT_K, Metric
@@ -24,6 +23,7 @@ from graphrec_torch.evaluation.splits import (
     check_split,
     codes,
 )
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 
 FOLDS = 3  # at most, where one cut has few users

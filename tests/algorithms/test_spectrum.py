@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from graphrec_torch import GFCF, ChebyCF, Graph, InputError, Recommender
-from graphrec_torch.algorithms import eigensolver
-from graphrec_torch.algorithms import spectrum as module
-from graphrec_torch.algorithms.hops import Hops
-from graphrec_torch.algorithms.spectrum import low_pass, memory_needed, spectrum
+from graphrec_torch.formula import eigensolver
+from graphrec_torch.formula import spectrum as module
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.spectrum import low_pass, memory_needed, spectrum
 from graphrec_torch.operators import Diagonal
 from tests import literal
 from tests.cases import needs_gpu, random_graph

@@ -18,7 +18,7 @@ from graphrec_torch import (
     Tripartite,
     UserCF,
 )
-from graphrec_torch.algorithms import eigensolver
+from graphrec_torch.formula import eigensolver
 from tests.cases import TOLERANCE, needs_gpu, search_log
 
 WALKS = [

@@ -9,7 +9,7 @@ import torch
 from graphrec_torch import Diffusion, InputError, Tripartite
 from graphrec_torch.benchmark import benchmark, comparison, measuring
 from graphrec_torch.engine import Engine
-from graphrec_torch.listing import Listing
+from graphrec_torch.recommender.listing import Listing
 from tests.cases import needs_gpu, search_log
 
 

@@ -11,7 +11,7 @@ from graphrec_torch.cli.compose import configure, groups
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.values import read_value
 from graphrec_torch.data.datasets import DATASETS
-from graphrec_torch.listing import PART_SIZE
+from graphrec_torch.recommender.listing import PART_SIZE
 from tests.cli.shell import succeed
 
 KINDS = [

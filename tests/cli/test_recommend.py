@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 
 from graphrec_torch import Diffusion, Recommender, Tripartite, read_log
 from graphrec_torch.cli import inputs, terminal
-from graphrec_torch.listing import Listing
+from graphrec_torch.recommender.listing import Listing
 from tests.cli.shell import CLICKS, call, refusal, rows, succeed
 
 LOG = "data.path=clicks.csv"

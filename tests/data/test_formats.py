@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphrec_torch.data.log import read_log
-from graphrec_torch.data.sources import MAX_LINE_BYTES
+from graphrec_torch.data.reading.sources import MAX_LINE_BYTES
 from graphrec_torch.errors import InputError
 from tests.data.logs import rows, saved
 

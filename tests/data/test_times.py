@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphrec_torch.data.times import parse_times
+from graphrec_torch.data.reading.times import parse_times
 from graphrec_torch.errors import InputError
 
 MOMENT = dt.datetime(2011, 3, 14, 15, 30, tzinfo=dt.UTC)

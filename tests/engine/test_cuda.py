@@ -11,15 +11,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from graphrec_torch import GFCF, Adsorption, Diffusion, Graph, Recommender, Tripartite
-from graphrec_torch.algorithms import eigensolver
 from graphrec_torch.engine import memory, seating
 from graphrec_torch.engine.runner import Schedule
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.formula import eigensolver
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Identity, LowRank, Sparse
 from tests import literal
 from tests.cases import PATHS, assert_scores, needs_gpu, random_graph
 
-triton_hops = pytest.importorskip("graphrec_torch.kernels.triton_hops")
+triton_hops = pytest.importorskip("graphrec_torch.kernels.cuda.hops")
 runner_module = pytest.importorskip("graphrec_torch.engine.cuda")
 TRITON = [path for path in PATHS if path.id.startswith("triton")]
 
@@ -125,7 +125,7 @@ def test_deterministic_algorithms_get_no_atomic_sums(monkeypatch):
     finally:
         torch.use_deterministic_algorithms(False)
     [loading] = pushed  # the profiles into panels, one addition to each place
-    assert loading.columns.tolist() == list(range(70))
+    assert loading.indices.tolist() == list(range(70))
     np.testing.assert_allclose(table["score"], expected["score"], rtol=1e-5)
 
 
@@ -192,7 +192,7 @@ def test_the_default_budget_is_most_of_what_is_free(monkeypatch):
 
 @needs_gpu
 def test_a_transpose_on_the_device_equals_the_hosts():
-    rows = Rows.from_coo(random_graph(0, 30, 20).user_item)
+    rows = Csr.from_coo(random_graph(0, 30, 20).user_item)
     (found, order), (expected, entries) = rows.to("cuda").transposed(), rows.transposed()
-    pairs = (found.starts, expected.starts), (found.columns, expected.columns), (order, entries)
+    pairs = (found.indptr, expected.indptr), (found.indices, expected.indices), (order, entries)
     assert all(torch.equal(ours.cpu(), theirs) for ours, theirs in pairs)

@@ -15,7 +15,7 @@ from graphrec_torch import Diffusion, Graph, InputError, Recommender, Tripartite
 from graphrec_torch.data.synthetic import workload
 from graphrec_torch.engine import Engine, Settings
 from graphrec_torch.engine.program import Program
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Chebyshev, Diagonal, Identity, LowRank, Polynomial, Sparse
 from tests import literal
 from tests.cases import PATHS, assert_scores, assert_top_k, random_graph
@@ -71,7 +71,7 @@ def test_any_formula_is_applied_as_its_matrix(path):
         popularity = torch.arange(SIZE, device=path[1]) % 5
         engine = Engine(operator.to(path[1]), popularity, Settings(path[0], block_size=33))
         profiles, expected = (
-            Rows.from_coo(graph.user_item).to(path[1]),
+            Csr.from_coo(graph.user_item).to(path[1]),
             literal.dense(graph) @ matrix,
         )
         limit = 1e-5 * np.abs(matrix).max() + 1e-9

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from graphrec_torch.engine import Engine, Settings
-from graphrec_torch.kernels.rows import Rows
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
 from tests.cases import PATHS
 
@@ -28,7 +28,7 @@ def test_lists_are_the_best_of_scores_times_factors(path, inputs, side):
 
     operator = Sparse(on_device(matrix).to_sparse())
     engine = Engine(operator, on_device(popularity), Settings(backend, side=side))
-    rows, excluded = (Rows.from_coo(on_device(each).to_sparse()) for each in (profiles, barred))
+    rows, excluded = (Csr.from_coo(on_device(each).to_sparse()) for each in (profiles, barred))
     (found,) = engine.top_k(rows, 6, excluded, on_device(factors))
 
     scores = profiles @ matrix * factors * ~barred

@@ -7,7 +7,7 @@ import torch
 
 from graphrec_torch import Diffusion, Graph, InputError, Popular, Recommender
 from graphrec_torch.evaluation import GivenTest, Holdout, RandomSplit, TimeSplit
-from graphrec_torch.model import Model
+from graphrec_torch.recommender.model import Model
 from tests.evaluation.logs import clicked, new_items, pairs, timed_log
 
 TRAIN = pairs("a1 b1 b2 c9")  # diffusion lists item 2 for a, and nothing for b or c

@@ -7,7 +7,7 @@ import numba
 from numba.core.caching import IndexDataCacheFile
 from numba.experimental import jitclass
 
-from graphrec_torch.kernels import compiling
+from graphrec_torch.kernels.cpu import compiling
 
 
 def test_other_peoples_generated_functions_still_compile():

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from graphrec_torch import Diffusion, InputError, Recommender
-from graphrec_torch.kernels import rows
+from graphrec_torch.kernels import csr as rows
 from graphrec_torch.kernels.hop import hop, triton_runs
 from graphrec_torch.operators import Sparse
 from tests.cases import needs_gpu, needs_interpreter, random_graph
@@ -104,7 +104,7 @@ def test_a_graph_that_was_changed_in_place_is_refused(change):
 
 def test_where_triton_cannot_run_torch_takes_over_and_says_so(monkeypatch, caplog):
     graph = random_graph(0)
-    monkeypatch.setitem(sys.modules, "graphrec_torch.kernels.triton_hops", None)
+    monkeypatch.setitem(sys.modules, "graphrec_torch.kernels.cuda.hops", None)
     triton_runs.cache_clear()
     try:
         with caplog.at_level(logging.WARNING):
@@ -121,7 +121,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.runtime.jit import create_function_from_signature
-from graphrec_torch.kernels import triton_hops
+from graphrec_torch.kernels.cuda import hops as triton_hops
 from tests.kernels.launches import launch_every_variant
 
 target, built = GPUTarget("cuda", 90, 32), {}

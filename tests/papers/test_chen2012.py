@@ -21,7 +21,7 @@ def holdout(data_folder):
 
 
 def test_the_users_and_test_pairs(holdout):
-    assert (len(holdout.users), len(holdout.targets.columns)) == (568, 13_090)
+    assert (len(holdout.users), len(holdout.targets.indices)) == (568, 13_090)
 
 
 @pytest.mark.parametrize(

@@ -41,4 +41,4 @@ def test_the_optimum_is_near_the_papers(holdouts, name, best, step):
 
 def test_all_movies_are_ranked_and_the_file_has_fewer_pairs_than_the_paper_says(holdouts):
     graph, targets = holdouts[0].graph, holdouts[0].targets
-    assert (len(graph.items), graph.user_item._nnz() + len(targets.columns)) == (1682, 82_520)
+    assert (len(graph.items), graph.user_item._nnz() + len(targets.indices)) == (1682, 82_520)

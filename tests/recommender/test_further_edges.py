@@ -7,7 +7,7 @@ import torch
 from pandas.testing import assert_frame_equal
 
 from graphrec_torch import Algorithm, Graph, InputError, Recommender, evaluate
-from graphrec_torch.algorithms.profile import Part
+from graphrec_torch.formula.profile import Part
 
 LOG = pd.DataFrame({"user_id": list("bbcdd"), "item_id": [1, 2, 2, 3, 4]})
 FRIENDS = pd.DataFrame({"user": list("bbca"), "friend": list("cdbd")})

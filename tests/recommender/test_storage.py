@@ -10,7 +10,8 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from graphrec_torch import Blend, Diffusion, InputError, Recommender, Tripartite, storage
+from graphrec_torch import Blend, Diffusion, InputError, Recommender, Tripartite
+from graphrec_torch.recommender import storage
 from tests import literal
 from tests.cases import assert_top_k, search_log
 

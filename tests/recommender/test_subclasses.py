@@ -8,7 +8,7 @@ import torch
 from pandas.testing import assert_frame_equal
 
 from graphrec_torch import Blend, Diffusion, InputError, Recommender
-from graphrec_torch.algorithms.registry import CLASSES
+from graphrec_torch.formula.registry import CLASSES
 from tests.cases import search_log
 
 

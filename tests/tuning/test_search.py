@@ -92,7 +92,7 @@ def test_progress_hears_of_each_trial():
 
 
 def test_trials_share_one_decomposition(monkeypatch):
-    from graphrec_torch.algorithms import spectrum
+    from graphrec_torch.formula import spectrum
 
     ranks, decompose = [], spectrum._decompose
     monkeypatch.setattr(

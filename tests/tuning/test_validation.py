@@ -20,8 +20,8 @@ def cut(data=LOG, split=None, sample=1000, metric="recall@5", seed=0):
 
 
 def held_pairs(fold):
-    users = fold.graph.users[fold.users[fold.targets.owners()].numpy()]
-    return set(zip(users, fold.graph.items[fold.targets.columns.numpy()], strict=True))
+    users = fold.graph.users[fold.users[fold.targets.row_indices()].numpy()]
+    return set(zip(users, fold.graph.items[fold.targets.indices.numpy()], strict=True))
 
 
 @pytest.mark.parametrize("split", [RandomSplit(0.2), TimeSplit(share=0.2), LeaveLastOut()], ids=str)

@@ -19,11 +19,11 @@ from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths, load_data
 from graphrec_torch.cli.terminal import note, say, show_table
-from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.data.log import read_log
 from graphrec_torch.data.synthetic import workload
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.files import atomic, check_output
 
 
 def run(config: Config) -> None:

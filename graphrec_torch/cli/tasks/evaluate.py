@@ -9,11 +9,11 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths, load_data
 from graphrec_torch.cli.terminal import note, progress, say, show_table
 from graphrec_torch.data.datasets import Dataset
-from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.evaluation import Evaluation, Holdout, evaluate
 from graphrec_torch.evaluation.metrics import format_value, parse_metrics
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
+from graphrec_torch.output.files import atomic, check_output
 
 _USUAL_SPLITS = {"lastfm": TimeSplit("2010-01-01")}
 _SPLIT_KEYS = {"random": ("share", "per_user"), "time": ("share", "date", "days"), "last": ()}
@@ -89,7 +89,7 @@ def show(evaluation: Evaluation) -> None:
 
 def _show_holdout(holdout: Holdout) -> None:
     summary.show_graph(holdout.graph)
-    items = holdout.targets.columns
+    items = holdout.targets.indices
     tested = f"{len(holdout.users):,} with {summary.counted(len(items), 'test pairs')}"
     summary.fact("Users", f"{tested}; {holdout.users_skipped:,} other test users skipped")
     if cold := int((holdout.hops.user_item.counts(incoming=True)[items] == 0).sum()):

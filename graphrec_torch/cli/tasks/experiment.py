@@ -9,12 +9,12 @@ from graphrec_torch.cli.inputs import input_paths, load_data
 from graphrec_torch.cli.tasks.evaluate import data_and_split
 from graphrec_torch.cli.terminal import progress, say, show_table
 from graphrec_torch.data.datasets import Dataset
-from graphrec_torch.data.files import check_output
 from graphrec_torch.errors import InputError, check_number, check_whole
 from graphrec_torch.evaluation import Holdout, RandomSplit, TimeSplit
 from graphrec_torch.evaluation.experiments import chen2012, zhou2009
 from graphrec_torch.evaluation.experiments.report import Report
 from graphrec_torch.evaluation.splits import repeated
+from graphrec_torch.output.files import check_output
 from graphrec_torch.recommender import Recommender
 
 

@@ -6,8 +6,8 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import Fitted, prepare
 from graphrec_torch.cli.outputs import check_destination, write_frame
 from graphrec_torch.cli.terminal import plain, say, show_table
-from graphrec_torch.data.graph import LAYERS
 from graphrec_torch.errors import InputError
+from graphrec_torch.graph.graph import LAYERS
 
 
 def run(config: Config) -> None:

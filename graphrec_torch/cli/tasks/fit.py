@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from graphrec_torch import storage
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import fit
 from graphrec_torch.cli.outputs import check_model_path, save_model
 from graphrec_torch.errors import InputError
+from graphrec_torch.recommender import storage
 
 
 def run(config: Config) -> None:

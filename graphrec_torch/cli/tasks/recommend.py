@@ -11,8 +11,8 @@ from graphrec_torch.cli.fitting import Fitted, prepare
 from graphrec_torch.cli.lists import Lists, fill_advice, show_list, show_unknown
 from graphrec_torch.cli.outputs import check_destination, write_frame
 from graphrec_torch.cli.summary import counted, fact
-from graphrec_torch.data.graph import LAYERS
 from graphrec_torch.errors import check_choice
+from graphrec_torch.graph.graph import LAYERS
 
 
 def run(config: Config) -> None:

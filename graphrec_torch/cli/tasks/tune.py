@@ -10,9 +10,9 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths
 from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split
 from graphrec_torch.cli.terminal import progress, say
-from graphrec_torch.data.files import atomic, check_output
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation import RandomSplit
+from graphrec_torch.output.files import atomic, check_output
 from graphrec_torch.tuning import Auto, Choice, tune
 from graphrec_torch.tuning.validation import mirrored
 

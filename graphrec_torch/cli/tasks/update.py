@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from graphrec_torch import storage
 from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.outputs import check_model_path, save_model
 from graphrec_torch.data.datasets import Dataset
-from graphrec_torch.data.graph import Graph
-from graphrec_torch.data.sources import Source, find_sources
-from graphrec_torch.data.updates import further_rows
+from graphrec_torch.data.reading.sources import Source, find_sources
 from graphrec_torch.errors import InputError
+from graphrec_torch.graph.graph import Graph
+from graphrec_torch.recommender import storage
+from graphrec_torch.recommender.updates import further_rows
 
 
 def run(config: Config) -> None:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Tripartite
 from graphrec_torch.data.datasets import Dataset
-from graphrec_torch.data.vocabulary import Vocabulary
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.comparison import Evaluation, labelled
 from graphrec_torch.evaluation.experiments.figures import Chart
@@ -19,7 +18,8 @@ from graphrec_torch.evaluation.holdout import Holdout, Measurement, Progress
 from graphrec_torch.evaluation.intervals import paired_margin
 from graphrec_torch.evaluation.metrics import ACCUMULATED, format_value
 from graphrec_torch.evaluation.splits import Split
-from graphrec_torch.model import Model
+from graphrec_torch.graph.vocabulary import Vocabulary
+from graphrec_torch.recommender.model import Model
 
 HITS, TOTAL = f"hits@{ACCUMULATED}", "hit_accumulation"
 SHOWN = 30  # of the example user's queries and test items
@@ -51,7 +51,7 @@ def report(
     facts = {
         "Test": split,
         "Graph": holdout.graph,
-        "Users": f"{len(holdout.users):,} with {len(holdout.targets.columns):,} test pairs; "
+        "Users": f"{len(holdout.users):,} with {len(holdout.targets.indices):,} test pairs; "
         f"{holdout.users_skipped:,} skipped",
     }
     t_label, t_note = "Iterations T", f"With α = {base.alpha:g}."
@@ -144,7 +144,7 @@ def _example(
         hits = np.array([run.estimates[f"hits@{k}"].amounts for run in main.values()])
         row = int(hits.sum(0).argmax())
         why = " This is the user with the most hits over all methods, and no typical one."
-    user, wanted = holdout.users[row : row + 1], holdout.targets.span(row, row + 1).columns.tolist()
+    user, wanted = holdout.users[row : row + 1], holdout.targets.span(row, row + 1).indices.tolist()
     lists = []
     for label, run in main.items():
         model = Model(Algorithm.from_config(run.algorithm), holdout.hops)
@@ -164,7 +164,7 @@ def _example(
     table = pd.DataFrame("", range(1, max(numbers["rank"], default=0) + 1), list(main), object)
     for each in numbers.itertuples():
         table.loc[each.rank, each.algorithm] = Marked(each.title) if each.hit else each.title
-    queries = graph.queries[holdout.hops.user_query.rows().take(user).columns.tolist()]
+    queries = graph.queries[holdout.hops.user_query.rows().take(user).indices.tolist()]
     text = (
         f"User {user_id} searched for: {_some(_named(queries, dataset.query_titles))}. "
         f"Their new items in the test rows: {_some(_named(graph.items[wanted], dataset.titles))}. "

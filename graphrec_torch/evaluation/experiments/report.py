@@ -14,9 +14,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from graphrec_torch.data.files import PathLike, atomic, reporting_failure
-from graphrec_torch.data.writing import write_table
 from graphrec_torch.evaluation.experiments.figures import Chart
+from graphrec_torch.output.files import PathLike, atomic, reporting_failure
+from graphrec_torch.output.tables import write_table
 
 _PACKAGES = {"graphrec-torch", "matplotlib", "numba", "numpy", "pandas", "pyarrow", "torch"}
 _CSS = """

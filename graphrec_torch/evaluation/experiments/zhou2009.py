@@ -14,8 +14,8 @@ from graphrec_torch.evaluation.holdout import Holdout, Progress
 from graphrec_torch.evaluation.metrics import format_value, ranking_score
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.kernels.places import middle_places
-from graphrec_torch.model import Model
 from graphrec_torch.recommender import Recommender
+from graphrec_torch.recommender.model import Model
 
 SCORE = "ranking_score"
 
@@ -46,7 +46,7 @@ def report(
         )
         return pd.DataFrame({SCORE: each.mean(axis=1), "std": each.std(axis=1)}).join(each)
 
-    pairs = holdout.graph.user_item._nnz() + len(holdout.targets.columns)
+    pairs = holdout.graph.user_item._nnz() + len(holdout.targets.indices)
     facts = {
         "Test": f"{splits[0]}" + f", and {len(splits) - 1} more seeds" * (len(splits) > 1),
         "Size": f"{len(holdout.graph.users):,} users, {len(holdout.graph.items):,} items, "

@@ -1,0 +1,1 @@
+"""Formats, headers, columns and times."""

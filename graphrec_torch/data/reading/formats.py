@@ -1,0 +1,320 @@
+"""One reader a file format. Each names its columns, reads some, and says where a row is."""
+
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.json
+
+from graphrec_torch.data.reading.layout import FRAME, Layout, Row, one_byte, split_rows
+from graphrec_torch.data.reading.sources import MAX_LINE_BYTES, Source, as_one_cell
+from graphrec_torch.errors import InputError
+
+TEXT = pa.large_string()
+
+
+class Reader(Protocol):
+    source: Source
+    names: list[str]
+
+    def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        """The columns at `positions`."""
+
+    def place(self, row: int) -> str:
+        """Where a row, counted from 0, is in the file. Slow, so only for messages."""
+
+
+def empty_to_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    empty = pc.equal(text, "")
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
+
+
+def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Most columns hold no space of any kind, which their bytes show far sooner than a trim."""
+    held = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
+    if all(part.min(initial=127) > ord(" ") for part in held):
+        return text
+    return empty_to_null(pc.utf8_trim_whitespace(text))
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+def _body(source: Source, skipped_lines: int) -> tuple[bytes, int]:
+    """The whole text, and the offset of the first line that is not skipped."""
+    data = source.utf8()
+    return data, sum(len(line.encode()) for line in islice(_lines(data), skipped_lines))
+
+
+def _check_line_lengths(source: Source, data: bytes) -> None:
+    """Hop from each line end to the last one in reach, which touches few of the bytes."""
+    start = 0
+    while len(data) - start > MAX_LINE_BYTES:
+        stop = start + MAX_LINE_BYTES
+        end = data.rfind(b"\n", start, stop)
+        end = end if end >= 0 else data.rfind(b"\r", start, stop)
+        if end < 0:
+            raise source.line_too_long(_line_at(data, start))
+        start = end + 1
+
+
+def _line_at(data: bytes, offset: int) -> int:
+    return 1 + max(data.count(b"\n", 0, offset), data.count(b"\r", 0, offset))
+
+
+class Delimited:
+    """CSV and its relatives. Every cell is text, less its outer spaces."""
+
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self.source, self.layout = source, layout
+        self.names = layout.header or [str(at) for at in range(layout.width)]
+        self._quoted = True
+        # Some programs end each row with a separator but not the header, or the other way round.
+        widths = {len(cells) for cells in layout.sample}
+        spare = [cells[min(len(self.names), *widths) :] for cells in [self.names, *layout.sample]]
+        self._width = (
+            widths.pop() if len(widths) == 1 and not any(map(any, spare)) else layout.width
+        )
+
+    def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        data, separator = self._text()
+        unnamed = range(len(self.names), self._width)
+        columns = self._parse(data, separator, [*positions, *unnamed])
+        if any(column.null_count < len(column) for column in columns[len(positions) :]):
+            raise self._faulty_row()
+        columns = columns[: len(positions)]
+        if pc.any(self._no_data(columns[:1], positions[:1])).as_py():
+            every = range(self._width)
+            keep = pc.invert(self._no_data(self._parse(data, separator, every), every))
+            columns = [column.filter(keep) for column in columns]
+        return columns
+
+    def place(self, row: int) -> str:
+        return f"line {next(islice(self._rows(), row, None))[0]}"
+
+    def _text(self) -> tuple[memoryview, str]:
+        """The rows of data, with a one-byte separator and quotes that pair up."""
+        data, start = _body(self.source, self.layout.skipped_lines)
+        _check_line_lengths(self.source, data)
+        separator = one_byte(self.layout.separator)
+        if separator == " ":
+            data, start = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=[ \t\r\n]|\Z)", b"", data[start:]), 0
+            data = data.replace(b"\t", b" ")
+        elif separator != self.layout.separator:
+            data, start = (
+                data[start:].replace(self.layout.separator.encode(), separator.encode()),
+                0,
+            )
+        self._quoted = data.find(b'"', start) >= 0
+        if self._quoted:
+            data, start = self._mend_quotes(data[start:], separator), 0
+        return memoryview(data)[start:], separator
+
+    def _mend_quotes(self, data: bytes, separator: str) -> bytes:
+        """Arrow lets a stray quote swallow the rows after it, and misses one after a space."""
+        ends = rf"\x{ord(separator):02x}\r\n"
+        quoted = r'"[^"]*(?:""[^"]*)*"'
+        cell = rf'(?:{quoted}| *(?:[^ "{ends}][^{ends}]*)?)'
+        if pc.match_substring_regex(as_one_cell(data), rf"^(?:{cell}[{ends}])*{cell}$")[0].as_py():
+            return data
+        opening = re.compile(rf'(?<![^{ends}]) *(?:({quoted}) *(?![^{ends}])|")'.encode())
+        stray = next((match for match in opening.finditer(data) if not match[1]), None)
+        if stray is None:
+            return opening.sub(rb"\1", data)
+        if separator not in ",;" and not data.startswith(b'"'):
+            self._quoted = False  # database dumps do not quote, so their quotes are text
+            return data
+        line = self.layout.skipped_lines + _line_at(data, stray.start())
+        raise InputError(
+            f'{self.source}, line {line}: a cell starts with " but does not end with one. '
+            'Put quotes around the whole cell, and write each quote inside it as "".'
+        )
+
+    def _parse(
+        self, data: memoryview, separator: str, positions: Sequence[int]
+    ) -> list[pa.ChunkedArray]:
+        names = [str(at) for at in range(self._width)]
+
+        def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+            is_blank = not re.sub(rf'[\s"{re.escape(separator)}]', "", row.text)
+            return "skip" if is_blank or FRAME.fullmatch(row.text.strip()) else "error"
+
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    quote_char='"' if self._quoted else False,
+                    newlines_in_values=self._quoted,
+                    invalid_row_handler=skip_if_blank,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=[names[at] for at in dict.fromkeys(positions)],
+                    column_types=dict.fromkeys(names, TEXT),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            raise self._faulty_row() from None
+        return [_trimmed(table[str(at)]) for at in positions]
+
+    def _no_data(self, columns: list[pa.ChunkedArray], positions: Sequence[int]) -> pa.ChunkedArray:
+        """Rows of separators alone, and the header again, as where files were joined."""
+        blank: Any = True
+        header: Any = self._repeated is not None
+        for column, at in zip(columns, positions, strict=True):
+            blank = pc.and_(blank, column.is_null())
+            name = self.names[at] if at < len(self.names) else ""
+            same = pc.equal(column, name).fill_null(False) if name else column.is_null()
+            header = pc.and_(header, same)
+        return pc.or_(blank, header)
+
+    @property
+    def _repeated(self) -> list[str] | None:
+        return self.layout.header if len(self.names) > 1 else None
+
+    def _rows(self) -> Iterator[Row]:
+        skipped = self.layout.skipped_lines
+        lines = islice(_lines(self.source.utf8()), skipped, None)
+        for line, cells in split_rows(lines, self.layout.separator, self._quoted):
+            is_frame = len(cells) == 1 < self._width and FRAME.fullmatch(cells[0])
+            if cells != self._repeated and not is_frame:
+                yield skipped + line, cells
+
+    def _faulty_row(self) -> InputError:
+        for line, cells in self._rows():
+            if len(cells) != self._width or any(cells[len(self.names) :]):
+                many = len(cells) > len(self.names)
+                last = self.names[min(len(cells), len(self.names) - 1)]
+                at = f"{'after ' * many}column {last}"
+                return InputError(
+                    f"{self.source}, line {line}, {at}: too {'many' if many else 'few'} cells, "
+                    f"{len(cells)} where {len(self.names)} are expected. Put quotes around a cell "
+                    f"that holds {self.layout.separator!r}, and keep the separators of empty cells."
+                )
+        return InputError(f"{self.source} has a row over {MAX_LINE_BYTES >> 20} MiB, the limit.")
+
+
+class Adjacency:
+    """One line a user: `user item item ...`. A user alone on a line has a missing item."""
+
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self.source, self.layout = source, layout
+        self.names = ["user", "item"]
+
+    def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        data, start = _body(self.source, self.layout.skipped_lines)
+        _check_line_lengths(self.source, data)
+        data = data[start:].replace(self.layout.separator.encode(), b" ")
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = pc.utf8_trim_whitespace(pc.split_pattern(as_one_cell(data), "\n").flatten())
+        filled = pc.not_equal(lines, "")
+        rows = pc.utf8_split_whitespace(lines.filter(filled))
+        starts, lengths = rows.offsets.to_numpy()[:-1], rows.value_lengths().to_numpy()
+        is_item = np.ones(len(rows.values), bool)
+        is_item[starts[lengths > 1]] = False
+        items = np.flatnonzero(is_item)
+        users = np.repeat(starts, np.maximum(lengths - 1, 1))
+        self._line_numbers = self.layout.skipped_lines + 1 + np.flatnonzero(filled)
+        self._ends = np.cumsum(np.maximum(lengths - 1, 1))
+        indices = [users, pa.array(items, mask=items == users)]
+        return [pa.chunked_array([rows.values.take(indices[at])]) for at in positions]
+
+    def place(self, row: int) -> str:
+        return f"line {self._line_numbers[np.searchsorted(self._ends, row, side='right')]}"
+
+
+class Parquet:
+    """Cells keep their types, and text keeps its spaces."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with source.open() as stream:
+            self.names = self._file(stream).schema_arrow.names
+
+    def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        with self.source.open() as stream:
+            table = self._file(stream).read(list({self.names[at] for at in positions}))
+        return [table[self.names[at]] for at in positions]
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}"
+
+    def _file(self, stream: pa.NativeFile) -> Any:
+        from pyarrow.parquet import ParquetFile
+
+        in_place = stream.seekable() and not self.source.member
+        return ParquetFile(stream if in_place else pa.BufferReader(stream.read()))
+
+
+class JsonLines:
+    """One object a line. Numbers become text as written, so that none is rounded."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._data = source.utf8()
+        _check_line_lengths(source, self._data)
+        self._table = pa.table({})
+        with suppress(ValueError, RecursionError, AttributeError, pa.ArrowNotImplementedError):
+            # Left to itself, Arrow would turn text that looks like a date into one.
+            first = json.loads(next(filter(str.strip, _lines(self._data)), ""))
+            text = [key for key, value in first.items() if isinstance(value, str)]
+            self._table = pyarrow.json.read_json(
+                pa.BufferReader(self._data),
+                pyarrow.json.ReadOptions(block_size=MAX_LINE_BYTES),
+                pyarrow.json.ParseOptions(pa.schema(dict.fromkeys(text, pa.string()))),
+            )
+        self.names = self._table.column_names or list(
+            dict.fromkeys(key for _, record in self._records() for key in record)
+        )
+
+    def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        exact = (pa.int64(), pa.string(), pa.null())
+        if self._table.num_columns and all(self._table[at].type in exact for at in positions):
+            return [self._table[at].cast(TEXT) for at in positions]
+        # Arrow refuses a mix of numbers and text, and rounds numbers that do not fit 64 bits.
+        columns: dict[str, list[str | None]] = {self.names[at]: [] for at in positions}
+        for line, record in self._records():
+            for name, column in columns.items():
+                value = record.get(name)
+                if not isinstance(value, str | None) or not _is_unicode(value):
+                    raise InputError(
+                        f"{self.source}, line {line}, column {name}: "
+                        f"{json.dumps(value)[:40]} is neither text nor a number."
+                    )
+                column.append(value)
+        return [pa.chunked_array([columns[self.names[at]]], TEXT) for at in positions]
+
+    def place(self, row: int) -> str:
+        return f"line {next(islice(self._records(), row, None))[0]}"
+
+    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+        for line, text in enumerate(_lines(self._data), 1):
+            if not text.strip():
+                continue
+            record = None
+            with suppress(ValueError, RecursionError):
+                record = decoder.decode(text)
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{self.source}, line {line}: not a whole JSON object. "
+                    "JSON Lines has one object on each line, with no commas or brackets around."
+                )
+            yield line, record
+
+
+def _is_unicode(text: str | None) -> bool:
+    return not text or text.isascii() or not re.search("[\ud800-\udfff]", text)

@@ -1,0 +1,1 @@
+"""The engine's blocks on several devices or machines."""

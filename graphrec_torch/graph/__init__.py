@@ -1,0 +1,1 @@
+"""Ids, events and edge sets."""
