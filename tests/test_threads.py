@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from graphrec_torch import Diffusion, Recommender
-from graphrec_torch.engine.plain import PlainRunner
+from graphrec_torch.engine.runners.plain import PlainRunner
 from tests.cases import random_graph
 from tests.cli.shell import succeed
 

@@ -74,8 +74,7 @@ def show_recommender(recommender: Recommender) -> None:
         here = f"cpu, {counted(settings.thread_count(), 'threads')}"
     fact("Device", here)
     if cluster := settings.cluster:
-        workers = counted(len(cluster.client.nthreads()), "Dask workers")
-        fact("Cluster", f"{workers} at {cluster.address}" if cluster.address else f"{workers} here")
+        fact("Cluster", cluster)
 
 
 @dataclass

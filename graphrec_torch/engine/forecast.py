@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.engine.program import INPUT, Program
-from graphrec_torch.engine.runner import Runner
 from graphrec_torch.kernels.hop import hop
 from graphrec_torch.operators import Sparse
 
@@ -21,19 +20,19 @@ class HopForecast(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """The cost of one panel of users, in lines of scores read or written."""
+    """The cost of one panel of users, in vectors of lanes read or written."""
 
     cost: float
     hops: tuple[HopForecast, ...]
 
 
-def forecast(program: Program, frequencies: Tensor, runner: Runner) -> Forecast:
+def forecast(program: Program, frequencies: Tensor, lanes: int, push_cost: int) -> Forecast:
     """Follow the chance that a panel reaches each node, as if paths were independent.
 
     `frequencies` is the share of the profiles that hold each input node. Real paths overlap, so
     this errs high. A GPU pushes or pulls as forecast, and a CPU as each panel's frontier says.
     """
-    reach = {INPUT: 1 - (1 - frequencies) ** runner.lanes}
+    reach = {INPUT: 1 - (1 - frequencies) ** lanes}
     cost, matrices, pushed = frequencies.new_zeros(()), [], []
     for step in program.steps:
         source = target = reach[step.source]
@@ -50,7 +49,7 @@ def forecast(program: Program, frequencies: Tensor, runner: Runner) -> Forecast:
     total, *touched = torch.stack([cost + reach[program.result].sum(), *pushed]).tolist()
     hops = []
     for matrix, edges in zip(matrices, touched, strict=True):
-        costs = {"push": runner.push_cost * edges, "pull": matrix.edges.count + sum(matrix.shape)}
+        costs = {"push": push_cost * edges, "pull": matrix.edges.count + sum(matrix.shape)}
         way = min(costs, key=costs.__getitem__)
         hops.append(HopForecast(matrix.edges.count, edges / max(matrix.edges.count, 1), way))
         total += costs[way]

@@ -7,25 +7,28 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.engine.program import Program
-from graphrec_torch.kernels.cpu.layout import padded
+from graphrec_torch.kernels.cpu.hop_arrays import padded
 from graphrec_torch.kernels.sorting import largest_first
 from graphrec_torch.operators import Sparse
 
 
-class Order:
-    """A layer's nodes by falling degree, then by index. For items, this is the tie rule."""
+class Numbering:
+    """A layer's nodes by falling degree, then by index. For items, this is the tie rule.
+
+    `nodes[position]` is the graph's index of a node, and `positions` is the inverse.
+    """
 
     def __init__(self, degrees: Tensor):
         self.nodes = largest_first(degrees)
         indices = torch.arange(len(degrees), dtype=torch.int32, device=degrees.device)
-        self.places = torch.empty_like(indices).index_put_((self.nodes,), indices)
+        self.positions = torch.empty_like(indices).index_put_((self.nodes,), indices)
 
     @cached_property
     def padded_nodes(self) -> Tensor:
         return F.pad(self.nodes, (0, padded(len(self.nodes)) - len(self.nodes)), value=-1)
 
 
-def number_layers(program: Program, items: Order) -> dict[int, Order]:
+def number_layers(program: Program, items: Numbering) -> dict[int, Numbering]:
     """An order for each width in the program. Two layers of one width share theirs, harmlessly.
 
     Neighbouring rows then have like lengths, and the ranking meets the likely winners first.
@@ -35,7 +38,7 @@ def number_layers(program: Program, items: Order) -> dict[int, Order]:
         degrees[matrix.shape[0]] += matrix.counts()
         degrees[matrix.shape[1]] += matrix.counts(incoming=True)
     return {
-        width: items if width == len(items.nodes) else Order(degree)
+        width: items if width == len(items.nodes) else Numbering(degree)
         for width, degree in degrees.items()
     }
 

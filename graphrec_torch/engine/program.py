@@ -121,10 +121,10 @@ class _Recorder:
         steps, home = [], {INPUT: INPUT}
         for value in [value for value in range(1, len(self.terms)) if uses[value]]:
             terms, home[value] = self.terms[value], value
-            for place, (x, matrix) in enumerate(terms):
+            for index, (x, matrix) in enumerate(terms):
                 if matrix is None and x.diagonal is None and x.number == uses[x.value] == 1:
                     home[value] = home[x.value]  # nothing else needs x, so add to it in place
-                    del terms[place]
+                    del terms[index]
                     break
             for x, matrix in terms:
                 uses[x.value] -= 1

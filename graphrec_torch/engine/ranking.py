@@ -4,14 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Order
+from graphrec_torch.engine.numbering import Numbering
 
 GROUP = 32
 CANDIDATE_BYTES = 32  # its column, its score, and its key in topk's hands
 
 
 def best_of(
-    scores: Tensor, k: int, items: Order, maxima: Tensor | None = None
+    scores: Tensor, k: int, items: Numbering, maxima: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Items and scores, `[user, k]`, from float32 `[..., column]` scores in the items' tie order.
 

@@ -1,18 +1,39 @@
 """How the engine may run. No setting changes a score by more than rounding."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
+from torch import Tensor
 
+from graphrec_torch.engine.jobs import Job
 from graphrec_torch.engine.memory import default_budget, parse_size
+from graphrec_torch.engine.plan import Plan
 from graphrec_torch.errors import InputError, check_choice, check_whole
+from graphrec_torch.operators import Operator
 from graphrec_torch.operators.arithmetic import BACKENDS
 from graphrec_torch.threads import thread_count
 
-if TYPE_CHECKING:
-    from graphrec_torch.engine.dask.cluster import Cluster
+
+class Workers(Protocol):
+    """Runs blocks somewhere else, as `dask.cluster.Cluster` does."""
+
+    def budget(self, device: torch.device, settings: "Settings") -> int:
+        """The working memory of the worker that has least. Each block must fit any of them."""
+
+    def block_size(self, plan: Plan) -> int: ...
+
+    def map(
+        self,
+        operator: Operator,
+        popularity: Tensor,
+        settings: "Settings",
+        plan: Plan,
+        blocks: Iterator[Job],
+    ) -> Iterator[tuple[Tensor, ...]]:
+        """The blocks' results, in order, from an engine with these first three arguments."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +48,7 @@ class Settings:
     block_size: int | None = None
     threads: int | None = None
     side: str = "auto"
-    cluster: "Cluster | None" = None
+    cluster: Workers | None = None
 
     def __post_init__(self) -> None:
         check_choice("backend", self.backend, BACKENDS)

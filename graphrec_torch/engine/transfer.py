@@ -5,7 +5,7 @@ from itertools import chain, pairwise
 
 import torch
 
-from graphrec_torch.engine.blocks import Lists
+from graphrec_torch.engine.jobs import Lists
 
 
 def on_host(blocks: Iterator[Lists], device: torch.device) -> Iterator[Lists]:

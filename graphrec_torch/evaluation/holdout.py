@@ -167,7 +167,7 @@ class Holdout:
 
         places = None
         if ranked:
-            results = model.engine.places(profiles, self.targets, self.seen)
+            results = model.engine.ranks(profiles, self.targets, self.seen)
             places = torch.cat([block for _, block in blocks(results, 0)]).to(self.graph.device)
         lists = model.engine.top_k(profiles, depth, self.seen) if depth else ()
         found = self.judge(chosen, blocks(lists, count * ranked), places)

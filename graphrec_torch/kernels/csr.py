@@ -10,7 +10,7 @@ from torch import Tensor
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph.edges import edge_set
 from graphrec_torch.kernels.cpu.compiling import kernel
-from graphrec_torch.kernels.cpu.layout import transpose
+from graphrec_torch.kernels.cpu.hop_arrays import transpose
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from graphrec_torch.engine import Engine, Lists, Plan
 from graphrec_torch.engine.program import OUT_OF_RANGE
-from graphrec_torch.engine.runner import WATCHER
+from graphrec_torch.engine.runners.protocol import WATCHER
 from graphrec_torch.engine.transfer import on_host
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.csr import Csr

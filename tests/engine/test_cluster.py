@@ -48,7 +48,7 @@ def test_places_equal_a_single_process(cluster):
     def places(recommender):
         model = recommender.model
         own, nothing = model.seen(None), model.seen(-torch.ones(len(GRAPH.users)).long())
-        return torch.cat([p for _, p in model.engine.places(model.profiles(None), own, nothing)])
+        return torch.cat([p for _, p in model.engine.ranks(model.profiles(None), own, nothing)])
 
     assert torch.equal(*map(places, both(Tripartite(), GRAPH, cluster)))
 

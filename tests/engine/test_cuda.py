@@ -11,8 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from graphrec_torch import GFCF, Adsorption, Diffusion, Graph, Recommender, Tripartite
-from graphrec_torch.engine import memory, seating
-from graphrec_torch.engine.runner import Schedule
+from graphrec_torch.engine import memory
+from graphrec_torch.engine.runners import user_order
+from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.formula import eigensolver
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Identity, LowRank, Sparse
@@ -20,7 +21,7 @@ from tests import literal
 from tests.cases import PATHS, assert_scores, needs_gpu, random_graph
 
 triton_hops = pytest.importorskip("graphrec_torch.kernels.cuda.hops")
-runner_module = pytest.importorskip("graphrec_torch.engine.cuda")
+runner_module = pytest.importorskip("graphrec_torch.engine.runners.cuda")
 TRITON = [path for path in PATHS if path.id.startswith("triton")]
 
 
@@ -155,8 +156,8 @@ def test_dense_products_ignore_a_reduced_matmul_precision(device, reduced_precis
 )
 def test_cuda_may_be_the_default_device(device, algorithm, monkeypatch):
     monkeypatch.setattr(eigensolver, "DENSE", 0)
-    monkeypatch.setattr(seating, "MANY_USERS", 0)
-    monkeypatch.setattr(seating, "LONG_PROFILE", 0)
+    monkeypatch.setattr(user_order, "MANY_USERS", 0)
+    monkeypatch.setattr(user_order, "LONG_PROFILE", 0)
     monkeypatch.setattr(runner_module, "FEW_PANELS", 0)
     users, items = random_graph(0, 110, 120, density=0.02).to_edge_index().numpy()
     log = pd.DataFrame({"user_id": users, "item_id": items})

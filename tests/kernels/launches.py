@@ -5,7 +5,7 @@ import itertools
 import torch
 
 from graphrec_torch import Adsorption, Diffusion, Recommender
-from graphrec_torch.engine.runner import Schedule
+from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.operators import Sparse
 from tests.cases import random_graph
 

@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from graphrec_torch.engine.jobs import Job
 from graphrec_torch.engine.plan import Plan
+from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.operators import Operator
 from graphrec_torch.threads import thread_count
-
-if TYPE_CHECKING:
-    from graphrec_torch.engine.blocks import Engine, Job
 
 
 class Cluster:
@@ -64,27 +64,31 @@ class Cluster:
         self._resources.callback(client.close)
         return client
 
-    def budget(self, engine: "Engine") -> int:
-        """The working memory of the worker that has least. Each block must fit any of them."""
+    def budget(self, device: torch.device, settings: Settings) -> int:
         from graphrec_torch.engine.dask.worker import worker_budget
 
         if self.address is None:  # these workers share this machine's memory, but not its GPUs
-            if engine.operator.device.type == "cuda":
-                return engine.budget
+            if device.type == "cuda":
+                return settings.budget(device)
             workers = self._size()  # starts them, so that what they take is no longer free
-            return max(engine.settings.budget(engine.operator.device) // workers, 1)
+            return max(settings.budget(device) // workers, 1)
         answers = self.client.run(worker_budget, self.on_gpus, on_error="return").values()
         for answer in answers:
             if re.search("ModuleNotFoundError|ImportError", repr(answer)):  # Dask wraps them
                 raise self._lacking("A worker", answer)
-        return min([engine.budget, *(size for size in answers if isinstance(size, int))])
+        return min([settings.budget(device), *(size for size in answers if isinstance(size, int))])
 
     def block_size(self, plan: Plan) -> int:
         """Several blocks for each worker, so that they finish together."""
         return min(plan.block_size, max(-(-plan.users // (8 * self._size())), 1))
 
     def map(
-        self, engine: "Engine", plan: Plan, blocks: Iterator["Job"]
+        self,
+        operator: Operator,
+        popularity: Tensor,
+        settings: Settings,
+        plan: Plan,
+        blocks: Iterator[Job],
     ) -> Iterator[tuple[Tensor, ...]]:
         """The blocks' results, in order. A lost worker's blocks run again on another."""
         from distributed import KilledWorker
@@ -92,7 +96,7 @@ class Cluster:
         from graphrec_torch.engine.dask.worker import Cleanup, Resident, packed, run_block
 
         client, name = self.client, f"graphrec-{uuid.uuid4().hex}"
-        settings = replace(engine.settings, cluster=None)
+        settings = replace(settings, cluster=None)
         if self.address is None:  # these workers share this machine's cores and memory
             threads = max(1, settings.thread_count() // self._size())
             settings = replace(settings, threads=threads, memory=plan.budget)
@@ -104,10 +108,12 @@ class Cluster:
 
         def oldest() -> tuple[Tensor, ...]:
             arrays = waiting.popleft().result()
-            return tuple(torch.tensor(array, device=engine.operator.device) for array in arrays)
+            return tuple(torch.tensor(array, device=operator.device) for array in arrays)
 
         try:
-            client.register_plugin(Resident(engine, settings, self.on_gpus), name=name)
+            client.register_plugin(
+                Resident(operator, popularity, settings, self.on_gpus), name=name
+            )
             for block in blocks:
                 job = packed(block.copy())
                 waiting.append(client.submit(run_block, name, plan.side, job, pure=False))
@@ -129,6 +135,11 @@ class Cluster:
     def close(self) -> None:
         self._resources.close()
         self.__dict__.pop("client", None)
+
+    def __str__(self) -> str:
+        count = len(self.client.nthreads())
+        where = f"at {self.address}" if self.address else "here"
+        return f"{count:,} Dask worker{'s' * (count != 1)} {where}"
 
     def __enter__(self) -> Self:
         return self

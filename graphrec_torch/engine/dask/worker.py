@@ -9,10 +9,12 @@ import numpy as np
 import psutil
 import torch
 from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
+from torch import Tensor
 
-from graphrec_torch.engine.blocks import Engine
+from graphrec_torch.engine.engine import Engine
 from graphrec_torch.engine.memory import budget_within, free_memory
 from graphrec_torch.engine.settings import Settings
+from graphrec_torch.operators import Operator
 from graphrec_torch.threads import thread_limit
 
 
@@ -26,8 +28,8 @@ def packed(value: Any) -> bytes:
 class Resident(WorkerPlugin):
     """Gives the operator to each worker once, including one that starts later or starts again."""
 
-    def __init__(self, engine: Engine, settings: Settings, on_gpus: bool):
-        self.payload = packed((engine.operator, engine.popularity))
+    def __init__(self, operator: Operator, popularity: Tensor, settings: Settings, on_gpus: bool):
+        self.payload = packed((operator, popularity))
         self.settings, self.on_gpus = settings, on_gpus
 
     def setup(self, worker: Worker) -> None:

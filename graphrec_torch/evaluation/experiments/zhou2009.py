@@ -13,7 +13,7 @@ from graphrec_torch.evaluation.experiments.report import Report, Section
 from graphrec_torch.evaluation.holdout import Holdout, Progress
 from graphrec_torch.evaluation.metrics import format_value, ranking_score
 from graphrec_torch.evaluation.splits import Split
-from graphrec_torch.kernels.places import middle_places
+from graphrec_torch.kernels.ranks import average_ranks
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.recommender.model import Model
 
@@ -70,7 +70,7 @@ def sweep_a(holdout: Holdout, a_values: Sequence[float]) -> list[float]:
             once = block.to(holdout.graph.device)
             twice, span = model.operator(once), (first, first + len(once))
             rows = holdout.targets.span(*span), holdout.seen.span(*span)
-            yield torch.stack([middle_places(once + a * twice, *rows, threads) for a in a_values])
+            yield torch.stack([average_ranks(once + a * twice, *rows, threads) for a in a_values])
 
     each_a = torch.cat(list(places()), 1)
     return [ranking_score(row, holdout.targets, holdout.seen).value for row in each_a]

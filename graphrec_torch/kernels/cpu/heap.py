@@ -1,6 +1,6 @@
 """Each user's best items so far, as a min-heap of keys that sort by score, then by tie rule.
 
-A key is a positive score's bits above the complement of the item's place in the tie order.
+A key is a positive score's bits above the complement of the item's position in the tie order.
 A heap starts as zeros, which any key displaces.
 """
 
@@ -14,14 +14,14 @@ _LOW = 0xFFFFFFFF
 
 @subkernel
 def _replace_least(heap: np.ndarray, size: int, key: int) -> None:
-    place, child = 0, 1
+    parent, child = 0, 1
     while child < size:
         child += at(heap, min(child + 1, size - 1)) < at(heap, child)
         if at(heap, child) >= key:
             break
-        heap[np.uint64(place)] = at(heap, child)
-        place, child = child, 2 * child + 1
-    heap[np.uint64(place)] = key
+        heap[np.uint64(parent)] = at(heap, child)
+        parent, child = child, 2 * child + 1
+    heap[np.uint64(parent)] = key
 
 
 @subkernel
@@ -33,7 +33,7 @@ def admit(heap: np.ndarray, score: float, item: int) -> float:
 
 @subkernel
 def drain(heap: np.ndarray, item_order: np.ndarray, items: np.ndarray, scores: np.ndarray) -> None:
-    """Empty the heap into a list, best first. Unused places get item -1 and score 0."""
+    """Empty the heap into a list, best first. Unused entries get item -1 and score 0."""
     for last in range(len(heap) - 1, -1, -1):
         least = heap[0]
         items[last] = item_order[_LOW - (least & _LOW)] if least else -1

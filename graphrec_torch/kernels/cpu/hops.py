@@ -26,7 +26,7 @@ from graphrec_torch.kernels.cpu.lanes import (
 )
 
 Array = np.ndarray
-SPARE = 4  # lines at the end of a panel that nothing reads, and indices after the last edge
+SPARE = 4  # vectors at the end of a panel that nothing reads, and indices after the last edge
 LEAD = 32  # how many edges ahead targets are marked
 AHEAD = 8  # how many frontier nodes ahead memory is requested
 DENSE_COLUMNS = 8  # sums in flight in a dense product: enough to keep two FMA units busy
@@ -56,21 +56,21 @@ def mark_all(marks: Array) -> None:
 
 @subkernel
 def pack(panel: Array, frontier: Array, scale: Array, clear: bool, packed: Array) -> None:
-    """Copy the frontier's lanes, scaled, to consecutive lines of `packed`."""
+    """Copy the frontier's lanes, scaled, to consecutive vectors of `packed`."""
     last = len(frontier) - 1
-    for place in range(len(frontier)):
-        prefetch(panel, np.int64(at(frontier, min(place + 2 * AHEAD, last))) * LANES)
-        node = at(frontier, place)
-        store(packed, place, multiply(load(panel, node), splat(at(scale, node))))
+    for entry in range(len(frontier)):
+        prefetch(panel, np.int64(at(frontier, min(entry + 2 * AHEAD, last))) * LANES)
+        node = at(frontier, entry)
+        store(packed, entry, multiply(load(panel, node), splat(at(scale, node))))
         if clear:
             store(panel, node, splat(0.0))
 
 
 @subkernel
 def add_packed(packed: Array, frontier: Array, panel: Array, marks: Array) -> None:
-    for place in range(len(frontier)):
-        node = at(frontier, place)
-        store(panel, node, add(load(panel, node), load(packed, place)))
+    for entry in range(len(frontier)):
+        node = at(frontier, entry)
+        store(panel, node, add(load(panel, node), load(packed, entry)))
         marks[np.uint32(node)] = 1
 
 
@@ -93,14 +93,14 @@ def push(
     """Add each frontier node's lanes to its targets."""
     last, spare = len(frontier) - 1, len(panel) // LANES - SPARE
     marked_to, lead = 0, np.int64(0)
-    for place in range(len(frontier)):
-        prefetch(starts, at(frontier, min(place + 4 * AHEAD, last)))
-        coming = at(starts, at(frontier, min(place + 2 * AHEAD, last)))
+    for entry in range(len(frontier)):
+        prefetch(starts, at(frontier, min(entry + 4 * AHEAD, last)))
+        coming = at(starts, at(frontier, min(entry + 2 * AHEAD, last)))
         prefetch(targets, coming)
         prefetch(targets, coming + 16)
-        node, value = at(frontier, place), load(packed, place)
+        node, value = at(frontier, entry), load(packed, entry)
         edge, stop = np.int64(at(starts, node)), np.int64(at(starts, node + 1))
-        # Marking runs ahead of adding, and asks for the lines: in a sparse hop they are cold.
+        # Marking runs ahead of adding, and asks for the vectors: in a sparse hop they are cold.
         while marking and marked_to <= last and lead < LEAD + stop - edge:
             ahead = at(frontier, marked_to)
             for each in range(at(starts, ahead), at(starts, ahead + 1)):
@@ -114,7 +114,7 @@ def push(
                 target, weight = at(targets, each), splat(at(weights, each))
                 store(panel, target, multiply_add(value, weight, load(panel, target)))
             continue
-        while edge < stop:  # fours, with the surplus sent to spare lines: fewer branches to miss
+        while edge < stop:  # fours, with the surplus sent to spare vectors: fewer branches to miss
             for offset in range(4):
                 target = at(targets, edge + offset)
                 _deposit(panel, target if edge + offset < stop else spare + offset, value)
@@ -123,20 +123,20 @@ def push(
 
 @subkernel
 def _sum_row(
-    lines: Array, sources: Array, weights: Array, first: int, stop: int, total: Any
+    vectors: Array, sources: Array, weights: Array, first: int, stop: int, total: Any
 ) -> Any:
-    """Add the lines that `sources[first:stop]` name to `total`, in order."""
+    """Add the vectors that `sources[first:stop]` name to `total`, in order."""
     if len(weights):
         for edge in range(first, stop):
-            total = multiply_add(load(lines, at(sources, edge)), splat(at(weights, edge)), total)
+            total = multiply_add(load(vectors, at(sources, edge)), splat(at(weights, edge)), total)
     else:
         for edge in range(first, stop):
-            total = add(total, load(lines, at(sources, edge)))
+            total = add(total, load(vectors, at(sources, edge)))
     return total
 
 
 @subkernel
-def pull(lines: Array, starts: Array, sources: Array, weights: Array, panel: Array) -> None:
+def pull(vectors: Array, starts: Array, sources: Array, weights: Array, panel: Array) -> None:
     """Add to every target the lanes of its sources."""
     count, target = len(starts) - 1, 0
     while target < count:
@@ -148,10 +148,10 @@ def pull(lines: Array, starts: Array, sources: Array, weights: Array, panel: Arr
             w, x = load(panel, target), load(panel, target + 1)
             y, z = load(panel, target + 2), load(panel, target + 3)
             for edge in range(done):
-                w = add(w, load(lines, at(sources, a + edge)))
-                x = add(x, load(lines, at(sources, b + edge)))
-                y = add(y, load(lines, at(sources, c + edge)))
-                z = add(z, load(lines, at(sources, d + edge)))
+                w = add(w, load(vectors, at(sources, a + edge)))
+                x = add(x, load(vectors, at(sources, b + edge)))
+                y = add(y, load(vectors, at(sources, c + edge)))
+                z = add(z, load(vectors, at(sources, d + edge)))
             store(panel, target, w)
             store(panel, target + 1, x)
             store(panel, target + 2, y)
@@ -159,26 +159,28 @@ def pull(lines: Array, starts: Array, sources: Array, weights: Array, panel: Arr
         for row in range(target, target + together):
             first, stop = np.int64(at(starts, row)) + done, np.int64(at(starts, row + 1))
             if first < stop:
-                store(panel, row, _sum_row(lines, sources, weights, first, stop, load(panel, row)))
+                store(
+                    panel, row, _sum_row(vectors, sources, weights, first, stop, load(panel, row))
+                )
         target += together
 
 
 @subkernel
-def fold_slots(panel: Array, marks: Array, first: int, owners: Array, frontier: Array) -> None:
-    """Sum each hub's slots into it, carrying the rounding errors along (Knuth's two-sum)."""
-    count = find_frontier(marks, first, first + len(owners), frontier, np.bool_(True))
-    place = 0
-    while place < count:
-        hub = at(owners, at(frontier, place) - first)
+def join_chunks(panel: Array, marks: Array, first: int, chunk_hubs: Array, frontier: Array) -> None:
+    """Sum each hub's later chunks into it, carrying the rounding errors along (Knuth's two-sum)."""
+    count = find_frontier(marks, first, first + len(chunk_hubs), frontier, np.bool_(True))
+    entry = 0
+    while entry < count:
+        hub = at(chunk_hubs, at(frontier, entry) - first)
         total, error = load(panel, hub), splat(0.0)
-        while place < count and at(owners, at(frontier, place) - first) == hub:
-            value = load(panel, at(frontier, place))
-            store(panel, at(frontier, place), splat(0.0))
+        while entry < count and at(chunk_hubs, at(frontier, entry) - first) == hub:
+            value = load(panel, at(frontier, entry))
+            store(panel, at(frontier, entry), splat(0.0))
             rounded = add(total, value)
             taken = subtract(rounded, total)
             lost = add(subtract(total, subtract(rounded, taken)), subtract(value, taken))
             total, error = rounded, add(error, lost)
-            place += 1
+            entry += 1
         store(panel, hub, add(total, error))
         marks[hub] = 1
 
@@ -190,9 +192,9 @@ def multiply_dense(
     """Add the product with a dense matrix, stored as `[strip, row, DENSE_COLUMNS]`."""
     for first in range(0, width, DENSE_COLUMNS):
         a = b = c = d = e = f = g = h = splat(0.0)
-        for place in range(len(frontier)):
-            value = load(packed, place)
-            row = first * height + np.int64(at(frontier, place)) * DENSE_COLUMNS
+        for entry in range(len(frontier)):
+            value = load(packed, entry)
+            row = first * height + np.int64(at(frontier, entry)) * DENSE_COLUMNS
             prefetch(matrix, row + 1024)
             a = multiply_add(value, splat(at(matrix, row)), a)
             b = multiply_add(value, splat(at(matrix, row + 1)), b)

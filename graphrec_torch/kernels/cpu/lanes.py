@@ -71,7 +71,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _line(builder: Any, array: Any, node: Any) -> Any:
+def _vector(builder: Any, array: Any, node: Any) -> Any:
     return builder.gep(builder.bitcast(array, _VECTOR.as_pointer()), [node])
 
 
@@ -106,12 +106,12 @@ def prefetch(builder: Any, array: Any, index: Any) -> None:
 
 @_instruction(_lanes)
 def load(builder: Any, array: Any, node: Any) -> Any:
-    return builder.load(_line(builder, array, node), align=4)
+    return builder.load(_vector(builder, array, node), align=4)
 
 
 @_instruction(types.void)
 def store(builder: Any, array: Any, node: Any, value: Any) -> None:
-    builder.store(value, _line(builder, array, node), align=4)
+    builder.store(value, _vector(builder, array, node), align=4)
 
 
 @_instruction(_lanes)

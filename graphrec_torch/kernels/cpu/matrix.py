@@ -24,26 +24,26 @@ Array = np.ndarray
 
 
 @subkernel
-def _sum_rows(lines: Array, columns: Array, values: Array, first: int, stop: int) -> Any:
+def _sum_rows(vectors: Array, columns: Array, values: Array, first: int, stop: int) -> Any:
     """A stretch of one profile times a strip, in four sums that hide an addition's delay."""
     a = b = c = d = splat(0.0)
     if len(values):
         while first + 4 <= stop:
-            a = multiply_add(load(lines, at(columns, first)), splat(at(values, first)), a)
-            b = multiply_add(load(lines, at(columns, first + 1)), splat(at(values, first + 1)), b)
-            c = multiply_add(load(lines, at(columns, first + 2)), splat(at(values, first + 2)), c)
-            d = multiply_add(load(lines, at(columns, first + 3)), splat(at(values, first + 3)), d)
+            a = multiply_add(load(vectors, at(columns, first)), splat(at(values, first)), a)
+            b = multiply_add(load(vectors, at(columns, first + 1)), splat(at(values, first + 1)), b)
+            c = multiply_add(load(vectors, at(columns, first + 2)), splat(at(values, first + 2)), c)
+            d = multiply_add(load(vectors, at(columns, first + 3)), splat(at(values, first + 3)), d)
             first += 4
     else:
         while first + 4 <= stop:
-            a = add(a, load(lines, at(columns, first)))
-            b = add(b, load(lines, at(columns, first + 1)))
-            c = add(c, load(lines, at(columns, first + 2)))
-            d = add(d, load(lines, at(columns, first + 3)))
+            a = add(a, load(vectors, at(columns, first)))
+            b = add(b, load(vectors, at(columns, first + 1)))
+            c = add(c, load(vectors, at(columns, first + 2)))
+            d = add(d, load(vectors, at(columns, first + 3)))
             first += 4
     for entry in range(first, stop):
         weight = splat(at(values, entry) if len(values) else np.float32(1))
-        a = multiply_add(load(lines, at(columns, entry)), weight, a)
+        a = multiply_add(load(vectors, at(columns, entry)), weight, a)
     return add(add(a, b), add(c, d))
 
 
@@ -53,7 +53,7 @@ def rank_from_matrix(
     profiles: tuple[Array, Array, Array],
     factors: Array,
     excluded: tuple[Array, Array, Array],
-    item_places: Array,
+    item_positions: Array,
     item_order: Array,
     banned: Array,
     thresholds: Array,
@@ -70,15 +70,15 @@ def rank_from_matrix(
     excluded_starts, excluded_columns, _ = excluded
     for user in range(len(items)):
         for entry in range(excluded_starts[user], excluded_starts[user + 1]):
-            item = item_places[excluded_columns[entry]]
+            item = item_positions[excluded_columns[entry]]
             banned[item // LANES, user] |= 1 << item % LANES
     for strip in range(len(strips)):
-        lines, factor = strips[strip], load(factors, strip)
+        vectors, factor = strips[strip], load(factors, strip)
         for user in range(len(items)):
             found, stop = splat(0.0), np.int64(starts[user + 1])
             for first in range(np.int64(starts[user]), stop, 4 * CHUNK):
                 end = min(first + 4 * CHUNK, stop)
-                found = add(found, _sum_rows(lines, columns, values, first, end))
+                found = add(found, _sum_rows(vectors, columns, values, first, end))
             found = multiply(found, factor)
             better = above(found, splat(thresholds[user]))
             better &= ~np.int64(banned[strip, user])

@@ -7,6 +7,7 @@ import numpy as np
 from graphrec_torch.kernels.cpu import hops
 from graphrec_torch.kernels.cpu.compiling import kernel, subkernel
 from graphrec_torch.kernels.cpu.heap import admit, drain
+from graphrec_torch.kernels.cpu.hop_arrays import HopArrays
 from graphrec_torch.kernels.cpu.lanes import (
     LANES,
     MARKS,
@@ -21,19 +22,18 @@ from graphrec_torch.kernels.cpu.lanes import (
     splat,
     store,
 )
-from graphrec_torch.kernels.cpu.layout import Layout
 
 Array = np.ndarray
 Csr = tuple[Array, Array, Array]
 
 COPY, HOP, DENSE = range(3)
-PUSH_COST = 2  # a pushed edge reads and writes a line, where a pulled edge only reads one
+PUSH_COST = 2  # a pushed edge reads and writes a vector, where a pulled edge only reads one
 
 # A step is `panels[target] += (scale * panels[source]) @ matrix`. Its arrays are (first, stop)
 # ranges of the code's integers or floats.
 STEP = np.dtype(
     [(name, np.int64) for name in ("kind", "source", "target", "last_use", "height", "width")]
-    + [(name, np.int64, 2) for name in ("scale", "dense", *Layout._fields)]
+    + [(name, np.int64, 2) for name in ("scale", "dense", *HopArrays._fields)]
 )
 
 
@@ -43,8 +43,8 @@ class Code(NamedTuple):
     steps: Array
     integers: Array
     floats: Array
-    input_places: Array
-    item_places: Array
+    input_positions: Array
+    item_positions: Array
     item_order: Array
     result: int
 
@@ -60,9 +60,9 @@ class Workspace(NamedTuple):
 
     @classmethod
     def allocate(cls, panels: int, nodes: int) -> "Workspace":
-        lines = aligned_zeros((panels + 1) * nodes * LANES).reshape(panels + 1, -1)
+        vectors = aligned_zeros((panels + 1) * nodes * LANES).reshape(panels + 1, -1)
         marks = np.zeros((panels, nodes + MARKS), np.uint8)
-        return cls(lines[1:], marks, lines[0], np.empty(nodes, np.int32), aligned_zeros(LANES))
+        return cls(vectors[1:], marks, vectors[0], np.empty(nodes, np.int32), aligned_zeros(LANES))
 
     @staticmethod
     def size(panels: int, nodes: int) -> int:
@@ -106,8 +106,11 @@ def _run_step(step: np.void, code: Code, space: Workspace) -> None:
         hops.multiply_dense(space.packed, frontier, matrix, height, width, target)
         hops.mark_all(marks[:width])
     else:
-        owners, pull_starts = cut(integers, step["owners"]), cut(integers, step["pull_starts"])
-        first_slot = len(pull_starts) - 1 - len(owners)
+        chunk_hubs, pull_starts = (
+            cut(integers, step["chunk_hubs"]),
+            cut(integers, step["pull_starts"]),
+        )
+        first_chunk = len(pull_starts) - 1 - len(chunk_hubs)
         marking = not pulling and edges < 2 * width  # past that, most targets are reached anyway
         if pulling:
             sources, weights = (
@@ -120,8 +123,8 @@ def _run_step(step: np.void, code: Code, space: Workspace) -> None:
             hops.push(space.packed, frontier, starts, targets, weights, target, marks, marking)
         if not marking:
             hops.mark_all(marks[:width])
-            hops.mark_all(marks[first_slot : first_slot + len(owners)])
-        hops.fold_slots(target, marks, first_slot, owners, space.frontier)
+            hops.mark_all(marks[first_chunk : first_chunk + len(chunk_hubs)])
+        hops.join_chunks(target, marks, first_chunk, chunk_hubs, space.frontier)
 
 
 @subkernel
@@ -130,7 +133,7 @@ def _walk(code: Code, space: Workspace, profiles: Csr, users: Array) -> int:
     starts, columns, values = profiles
     for lane in range(len(users)):
         for entry in range(starts[users[lane]], starts[users[lane] + 1]):
-            node = code.input_places[columns[entry]]
+            node = code.input_positions[columns[entry]]
             space.panels[0, node * LANES + lane] += values[entry] if len(values) else 1
             space.marks[0, node] = 1
     for step in range(len(code.steps)):
@@ -159,12 +162,12 @@ def rank_users(
         reached = space.frontier[: _walk(code, space, profiles, together)]
         for lane in range(len(together)):
             for entry in range(starts[together[lane]], starts[together[lane] + 1]):
-                panel[code.item_places[columns[entry]] * LANES + lane] = 0
+                panel[code.item_positions[columns[entry]] * LANES + lane] = 0
         store(thresholds, 0, splat(0.0))
         last = len(reached) - 1
-        for place in range(len(reached)):
-            prefetch(panel, np.int64(at(reached, min(place + 2 * hops.AHEAD, last))) * LANES)
-            item = np.int64(at(reached, place))
+        for entry in range(len(reached)):
+            prefetch(panel, np.int64(at(reached, min(entry + 2 * hops.AHEAD, last))) * LANES)
+            item = np.int64(at(reached, entry))
             found = multiply(load(panel, item), splat(at(scale, item)))
             store(panel, item, splat(0.0))
             better = above(found, load(thresholds, 0))  # items come in tie order, so > is enough

@@ -33,7 +33,7 @@ class Ranker(Protocol):
     def top_k(
         self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
-        """Items and scores, `[user, k]`, best first. Unused places hold item -1 and score 0.
+        """Items and scores, `[user, k]`, best first. Unused entries hold item -1 and score 0.
 
         `allowed`, a mask or float32 factors, multiplies each item's score before the cut.
         """

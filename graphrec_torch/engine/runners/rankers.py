@@ -1,68 +1,20 @@
-"""Dense blocks in torch: the reference backend, and the way for operators that are not linear."""
+"""Two shortcuts for ranking, which any runner can build from its scores."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Order
-from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
-from graphrec_torch.engine.runner import Footprint, Runner, Schedule
+from graphrec_torch.engine.numbering import Numbering
+from graphrec_torch.engine.ranking import GROUP, best_of
+from graphrec_torch.engine.runners.protocol import Runner, Schedule
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Operator, Sparse
-from graphrec_torch.operators.arithmetic import columns_for
-
-
-class PlainRunner:
-    lanes = push_cost = small_job = 1
-
-    def __init__(self, operator: Operator, items: Order, backend: str):
-        self.operator, self.items, self.backend = operator, items, backend
-        self.name = f"dense blocks, backend={backend}"
-        self.dtype = torch.promote_types(operator.dtype, torch.float32)
-        self.arithmetic = columns_for(backend, self.dtype)
-
-    def footprint(self) -> Footprint:
-        parts = [part for part in self.operator.modules() if isinstance(part, Operator)]
-        widest = max(1, *(max(part.shape) for part in parts))
-        edges = sum(s.edges.count for s in parts if isinstance(s, Sparse))
-        on_gpu = self.operator.device.type == "cuda"
-        block_size = max(64, ((1 << 28) if on_gpu else (1 << 22)) // widest // 32 * 32)
-        return Footprint(
-            20 * edges, 0, 6 * widest * self.dtype.itemsize, block_size, CANDIDATE_BYTES
-        )
-
-    def top_k(
-        self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
-    ) -> tuple[Tensor, Tensor]:
-        columns, count = self._columns(profiles), len(self.items.nodes)
-        columns[excluded.indices.long(), excluded.row_indices()] = columns.new_zeros(())
-        if allowed is not None:
-            columns *= allowed[:, None]
-        ordered = columns.new_empty(count + -count % GROUP, len(profiles))
-        torch.index_select(columns, 0, self.items.nodes, out=ordered[:count])
-        ordered[count:] = 0
-        return best_of(ordered.T, k, self.items, ordered.unflatten(0, (-1, GROUP)).amax(1).T)
-
-    def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
-        return self._columns(profiles).T.contiguous()
-
-    def from_item_side(self, block_size: int, schedule: Schedule) -> "MatrixRanker":
-        return MatrixRanker(self, self.operator.shape[0], self.items, block_size, schedule)
-
-    def release(self) -> None:
-        pass
-
-    def _columns(self, profiles: Csr) -> Tensor:
-        x = self.operator.anchor.new_zeros(profiles.width, len(profiles), dtype=self.dtype)
-        x[profiles.indices.long(), profiles.row_indices()] = profiles.weights().to(self.dtype)
-        return self.operator.walk(x, self.arithmetic).float()
 
 
 class MatrixRanker:
     """The item side: profiles times the operator's dense matrix, whose columns are in tie order."""
 
     def __init__(
-        self, runner: Runner, inputs: int, items: Order, block_size: int, schedule: Schedule
+        self, runner: Runner, inputs: int, items: Numbering, block_size: int, schedule: Schedule
     ):
         count, self.items = len(items.nodes), items
         self.matrix = torch.zeros(
@@ -79,7 +31,7 @@ class MatrixRanker:
             profiles.indices, self.matrix, profiles.indptr, mode="sum",
             per_sample_weights=profiles.weights().float(), include_last_offset=True,
         )  # fmt: skip
-        barred = excluded.row_indices(), self.items.places[excluded.indices].long()
+        barred = excluded.row_indices(), self.items.positions[excluded.indices].long()
         scores[barred] = scores.new_zeros(())  # a plain 0 would be copied from the host
         if allowed is not None:
             scores[:, : len(allowed)] *= allowed[self.items.nodes]
@@ -89,7 +41,7 @@ class MatrixRanker:
 class SharedListRanker:
     """For an operator with one input: every user's list is a stretch of the same list."""
 
-    def __init__(self, runner: Runner, items: Order):
+    def __init__(self, runner: Runner, items: Numbering):
         profile = Csr.one_hot(torch.zeros(1, device=items.nodes.device), 1)
         self.scores, self.items = runner.scores(profile, Schedule())[0], items
         self.unweighted = self._sorted(self.scores)
@@ -116,7 +68,7 @@ class SharedListRanker:
         return items[chosen].masked_fill_(unused, -1), best.masked_fill_(unused, 0)
 
     def _sorted(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Items and scores, best first and then one unused place, and each item's position."""
+        """Items and scores, best first and then one unused entry, and each item's position."""
         scores = torch.where(scores > 0, scores, 0)[self.items.nodes]
         scores, order = scores.sort(descending=True, stable=True)
         items = self.items.nodes[order].int()
@@ -125,6 +77,6 @@ class SharedListRanker:
         return F.pad(items, (0, 1), value=-1), F.pad(scores, (0, 1)), positions
 
 
-def _within(owners: Tensor) -> Tensor:
-    """Each entry's place among its owner's, for owners in ascending order."""
-    return torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
+def _within(users: Tensor) -> Tensor:
+    """Each entry's index among its user's, for users in ascending order."""
+    return torch.arange(len(users), device=users.device) - torch.searchsorted(users, users)

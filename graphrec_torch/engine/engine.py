@@ -2,65 +2,30 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from graphrec_torch.engine.cpu import CpuRunner
-from graphrec_torch.engine.numbering import Order
-from graphrec_torch.engine.plain import PlainRunner, SharedListRanker
-from graphrec_torch.engine.plan import Plan, make_plan
+from graphrec_torch.engine.jobs import Job, Lists
+from graphrec_torch.engine.numbering import Numbering
+from graphrec_torch.engine.plan import Plan
+from graphrec_torch.engine.planner import Planner
 from graphrec_torch.engine.program import Program
-from graphrec_torch.engine.runner import Ranker, Runner
+from graphrec_torch.engine.runners.cpu import CpuRunner
+from graphrec_torch.engine.runners.plain import PlainRunner
+from graphrec_torch.engine.runners.protocol import Ranker, Runner
+from graphrec_torch.engine.runners.rankers import SharedListRanker
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.hop import triton_runs
-from graphrec_torch.kernels.places import middle_places
+from graphrec_torch.kernels.ranks import average_ranks
 from graphrec_torch.operators import Operator
 from graphrec_torch.threads import limited, thread_limit
 
 logger = logging.getLogger(__name__)
-
-
-class Lists(NamedTuple):
-    """The lists of the users from `first` on, `[user, rank]`. Unused places hold item -1."""
-
-    first: int
-    items: Tensor
-    scores: Tensor
-
-
-@dataclass(frozen=True)
-class Job:
-    """What to work out for some users: lists of k, the places of targets, or else all scores."""
-
-    profiles: Csr
-    excluded: Csr
-    k: int | None = None
-    allowed: Tensor | None = None
-    targets: Csr | None = None
-
-    def __len__(self) -> int:
-        return len(self.profiles)
-
-    def spans(self, bounds: Sequence[tuple[int, int]]) -> Iterator["Job"]:
-        """The jobs of the users from each first to each stop, as views."""
-        profiles, excluded = self.profiles.spans(bounds), self.excluded.spans(bounds)
-        targets = repeat(None) if self.targets is None else self.targets.spans(bounds)
-        for rows, barred, wanted in zip(profiles, excluded, targets, strict=False):
-            yield Job(rows, barred, self.k, self.allowed, wanted)
-
-    def copy(self) -> "Job":
-        """The job in its own memory. Serialising a span would send all that it is a view of."""
-        everyone = torch.arange(len(self), device=self.profiles.indptr.device)
-        targets = None if self.targets is None else self.targets.take(everyone)
-        profiles, excluded = self.profiles.take(everyone), self.excluded.take(everyone)
-        return Job(profiles, excluded, self.k, self.allowed, targets)
 
 
 class Engine:
@@ -96,10 +61,10 @@ class Engine:
         job = Job(profiles, self._or_none(None, profiles))
         return ((first, scores) for first, (scores,) in self._blocks(job))
 
-    def places(self, profiles: Csr, targets: Csr, excluded: Csr) -> Iterator[tuple[int, Tensor]]:
-        """Each block's first row, and its targets' places among the items not excluded."""
+    def ranks(self, profiles: Csr, targets: Csr, excluded: Csr) -> Iterator[tuple[int, Tensor]]:
+        """Each block's first row, and its targets' ranks among the items not excluded."""
         job = Job(profiles, excluded, targets=targets)
-        return ((first, places) for first, (places,) in self._blocks(job))
+        return ((first, ranks) for first, (ranks,) in self._blocks(job))
 
     def propagate(self, profiles: Csr) -> None:
         """Do the work of `top_k` but for its ranking, so that a benchmark can tell them apart."""
@@ -115,15 +80,15 @@ class Engine:
         excluded: Csr | None = None,
         budget: int | None = None,
     ) -> Plan:
-        exclusions = 0 if excluded is None else len(excluded.indices)
-        job = profiles, exclusions, self.operator.shape[1], k and self._length(k)
+        """How lists of k would be made, or dense scores. `explain` forecasts even a small job."""
+        job = Job(profiles, self._or_none(excluded, profiles), k and self._length(k))
         with thread_limit(self.settings.threads):
-            limits = self.settings, budget or self.budget
-            return make_plan(self.runner, self.program, *job, *limits, explain)
+            planner = Planner(self.runner, self.program, job, self.operator.shape[1])
+            return planner.plan(self.settings, budget or self.budget, explain)
 
     @cached_property
     def program(self) -> Program | None:
-        """The operator as steps, where the tuned kernels can run it."""
+        """The operator as steps, where the Numba or Triton kernels can run it."""
         device, backend = self.operator.device, self.settings.backend
         if backend in ("auto", "triton") and self.operator.is_linear() and all(self.operator.shape):
             needs_triton = backend == "triton" or device.type == "cuda"
@@ -138,13 +103,13 @@ class Engine:
             return PlainRunner(self.operator, self._items, backend)
         if backend == "auto" and self.operator.device.type == "cpu":
             return CpuRunner(self.program, self._items, threads)
-        from graphrec_torch.engine.cuda import CudaRunner
+        from graphrec_torch.engine.runners.cuda import CudaRunner
 
         return CudaRunner(self.program, self._items, threads)
 
     @cached_property
-    def _items(self) -> Order:
-        return Order(self.popularity)
+    def _items(self) -> Numbering:
+        return Numbering(self.popularity)
 
     @cached_property
     def _shared_list(self) -> Ranker:
@@ -165,7 +130,7 @@ class Engine:
         """Plan at once, so that a job that cannot fit is refused before anything is written."""
         explain, cluster = logger.isEnabledFor(logging.INFO), self.settings.cluster
         with thread_limit(self.settings.threads):
-            budget = cluster.budget(self) if cluster else None
+            budget = cluster.budget(self.operator.device, self.settings) if cluster else None
             plan = self.plan(job.profiles, job.k, explain, job.excluded, budget)
         if cluster:
             plan = replace(plan, block_size=cluster.block_size(plan))
@@ -176,7 +141,10 @@ class Engine:
             for first in span[:: plan.block_size]
         ]
         blocks = job.spans(bounds)
-        results = cluster.map(self, plan, blocks) if cluster else self._run_here(plan, blocks)
+        if cluster:
+            results = cluster.map(self.operator, self.popularity, self.settings, plan, blocks)
+        else:
+            results = self._run_here(plan, blocks)
         firsts = (first for first, _ in bounds)
         return zip(firsts, limited(results, self.settings.threads), strict=True)
 
@@ -214,7 +182,7 @@ class Engine:
             scores = self.runner.scores(block.profiles, plan.schedule)
             if block.targets is None:
                 return (scores,)
-            return (middle_places(scores, block.targets, block.excluded, plan.threads),)
+            return (average_ranks(scores, block.targets, block.excluded, plan.threads),)
         if not all(self.operator.shape):
             scores = self.operator.anchor.new_zeros(len(block), block.k, dtype=torch.float32)
             return scores.int() - 1, scores

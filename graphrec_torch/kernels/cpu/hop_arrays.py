@@ -9,12 +9,12 @@ from graphrec_torch.kernels.cpu.compiling import kernel
 from graphrec_torch.kernels.cpu.lanes import MARKS
 
 
-class Layout(NamedTuple):
+class HopArrays(NamedTuple):
     """A matrix by source, for pushing, and by target, for pulling.
 
-    A hub's edges beyond its first `CHUNK` lead to extra slots, which follow the padded
-    targets and are summed into `owners[slot]` after the hop. Both forms visit a target's sources
-    in ascending order, so on a CPU they give the same bits. Binary matrices have no weights.
+    A hub's edges beyond its first `CHUNK` lead to one further node for each chunk. Those follow the
+    padded targets, and are added to `chunk_hubs[chunk]` after the hop. Both forms visit a target's
+    sources in ascending order, so they give the same bits. Binary matrices have no weights.
     """
 
     push_starts: np.ndarray
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     pull_starts: np.ndarray
     pull_sources: np.ndarray
     pull_weights: np.ndarray
-    owners: np.ndarray
+    chunk_hubs: np.ndarray
 
 
 def padded(width: int) -> int:
@@ -33,24 +33,26 @@ def padded(width: int) -> int:
 def lay_out(
     matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
     source_order: np.ndarray,
-    target_places: np.ndarray,
+    target_positions: np.ndarray,
     target_degrees: np.ndarray,
-) -> Layout:
-    """Renumber a CSR matrix: `source_order` maps new to old, and `target_places` old to new.
+) -> HopArrays:
+    """Renumber a CSR matrix: `source_order` maps new to old, and `target_positions` old to new.
 
     `target_degrees` counts the edges into each target, in the new numbering.
     """
     starts, targets, weights = matrix
-    width = len(target_places)
+    width = len(target_positions)
     extra = np.maximum(target_degrees - 1, 0) // CHUNK
-    owners = np.repeat(np.arange(width, dtype=np.int32), extra)
-    first_slots = (padded(width) + np.cumsum(extra) - extra).astype(np.int32)
+    chunk_hubs = np.repeat(np.arange(width, dtype=np.int32), extra)
+    first_chunks = (padded(width) + np.cumsum(extra) - extra).astype(np.int32)
 
     push = np.empty_like(starts), np.empty_like(targets), np.empty_like(weights)
     seen = np.zeros(width, np.int32)
-    _renumber(starts, targets, weights, source_order, target_places, first_slots, seen, *push)
-    pull_starts, sources, order = transpose(*push[:2], padded(width) + len(owners), len(weights))
-    return Layout(*push, pull_starts, sources, push[2][order], owners)
+    _renumber(starts, targets, weights, source_order, target_positions, first_chunks, seen, *push)
+    pull_starts, sources, order = transpose(
+        *push[:2], padded(width) + len(chunk_hubs), len(weights)
+    )
+    return HopArrays(*push, pull_starts, sources, push[2][order], chunk_hubs)
 
 
 def transpose(
@@ -74,11 +76,11 @@ def _counting_sort(
         ends[column] += ends[column - 1]
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
-            place = ends[columns[entry] + 1]
-            ends[columns[entry] + 1] = place + 1
-            rows[place] = row
-            if place < len(order):
-                order[place] = entry
+            position = ends[columns[entry] + 1]
+            ends[columns[entry] + 1] = position + 1
+            rows[position] = row
+            if position < len(order):
+                order[position] = entry
 
 
 @kernel
@@ -87,8 +89,8 @@ def _renumber(
     targets: np.ndarray,
     weights: np.ndarray,
     source_order: np.ndarray,
-    target_places: np.ndarray,
-    first_slots: np.ndarray,
+    target_positions: np.ndarray,
+    first_chunks: np.ndarray,
     seen: np.ndarray,
     new_starts: np.ndarray,
     new_targets: np.ndarray,
@@ -99,10 +101,10 @@ def _renumber(
         new_starts[new] = filled
         source = source_order[new]
         for edge in range(starts[source], starts[source + 1]):
-            target = target_places[targets[edge]]
-            slot = seen[target] // CHUNK
+            target = target_positions[targets[edge]]
+            chunk = seen[target] // CHUNK
             seen[target] += 1
-            new_targets[filled] = first_slots[target] + slot - 1 if slot else target
+            new_targets[filled] = first_chunks[target] + chunk - 1 if chunk else target
             if len(weights):
                 new_weights[filled] = weights[edge]
             filled += 1

@@ -6,23 +6,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Order
+from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import Program
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.hop import hop
 from graphrec_torch.operators import Sparse
 
-BITS = 16
-ROUNDS = 4
-LONG_PROFILE = 8
-MANY_USERS = 4096
+BITS = 16  # of a region's name
+ROUNDS = 4  # of averaging over neighbours
+LONG_PROFILE = 8  # entries, on average
+MANY_USERS = 4096  # for fewer, finding the regions costs more than it saves
 
 
-class Seating:
-    def __init__(self, program: Program, inputs: Order):
+class UserOrder:
+    def __init__(self, program: Program, inputs: Numbering):
         self.inputs, self.first = inputs, program.steps[0].matrix if program.steps else None
 
-    def order(self, profiles: Csr) -> Tensor:
+    def of(self, profiles: Csr) -> Tensor:
         """The users, with like ones next to each other."""
         long = len(profiles.indices) >= LONG_PROFILE * len(profiles)
         if long and len(profiles) >= MANY_USERS and self._regions is not None:
@@ -33,11 +33,11 @@ class Seating:
 
     def _by_hubs(self, profiles: Csr) -> Tensor:
         """A short profile's walk is mostly that of its two largest nodes."""
-        owners, places = profiles.row_indices(), self.inputs.places[profiles.indices].long()
-        nothing = places.new_full((len(profiles),), profiles.width)
-        first = nothing.scatter_reduce(0, owners, places, "amin")
-        others = places.masked_fill(places == first[owners], profiles.width)
-        second = nothing.scatter_reduce(0, owners, others, "amin")
+        users, positions = profiles.row_indices(), self.inputs.positions[profiles.indices].long()
+        nothing = positions.new_full((len(profiles),), profiles.width)
+        first = nothing.scatter_reduce(0, users, positions, "amin")
+        others = positions.masked_fill(positions == first[users], profiles.width)
+        second = nothing.scatter_reduce(0, users, others, "amin")
         return first * (profiles.width + 1) + second
 
     def _by_region(self, profiles: Csr, regions: Tensor) -> Tensor:

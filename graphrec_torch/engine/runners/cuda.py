@@ -1,4 +1,4 @@
-"""The tuned CUDA path: Triton hops over panels of users. No block waits for the device."""
+"""The CUDA runner: Triton hops over panels of users. No block waits for the device."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,15 +7,22 @@ from threading import get_ident
 import torch
 from torch import Tensor
 
-from graphrec_torch.engine.cuda_steps import DeviceStep, Hop, Way, device_steps, in_order, ways
-from graphrec_torch.engine.numbering import Order
-from graphrec_torch.engine.plain import MatrixRanker
+from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
-from graphrec_torch.engine.runner import Footprint, Schedule
-from graphrec_torch.engine.tuned import TunedRunner
+from graphrec_torch.engine.runners.cuda_steps import (
+    DeviceStep,
+    Hop,
+    Way,
+    device_steps,
+    in_order,
+    ways,
+)
+from graphrec_torch.engine.runners.panels import PanelRunner
+from graphrec_torch.engine.runners.protocol import Footprint, Schedule
+from graphrec_torch.engine.runners.rankers import MatrixRanker
 from graphrec_torch.kernels.chunks import CHUNK
-from graphrec_torch.kernels.cpu.layout import padded
+from graphrec_torch.kernels.cpu.hop_arrays import padded
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.cuda import hops as triton_hops
 from graphrec_torch.kernels.cuda.hops import LANES, Ranking
@@ -35,10 +42,10 @@ class _Panels:
     scaled: bool = False  # whether the scale of the step that reads it has been applied
 
 
-class CudaRunner(TunedRunner):
+class CudaRunner(PanelRunner):
     name, lanes, push_cost, small_job = "Triton", LANES, PUSH_COST, LANES
 
-    def __init__(self, program: Program, items: Order, threads: int):
+    def __init__(self, program: Program, items: Numbering, threads: int):
         super().__init__(program, items, threads)
         self.device = items.nodes.device
         # Wide panels cost too much to clear whole. Threads may be on different streams.
@@ -72,7 +79,7 @@ class CudaRunner(TunedRunner):
         walk, rows = _Walk(self, profiles, schedule), len(self.scale)
         scale = self.scale if allowed is None else self.scale * in_order(allowed, self.items)
         ranking = Ranking(
-            triton_hops.exclusion_bits(excluded, walk.order, self.items.places, rows),
+            triton_hops.exclusion_bits(excluded, walk.order, self.items.positions, rows),
             scale.new_empty(walk.panels, LANES, rows // GROUP),
         )
         result = walk.run(scale, ranking)
@@ -83,7 +90,7 @@ class CudaRunner(TunedRunner):
     def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         walk = _Walk(self, profiles, schedule)
         result = walk.run()
-        scores = result.values.mT.index_select(2, self.items.places).flatten(0, 1)
+        scores = result.values.mT.index_select(2, self.items.positions).flatten(0, 1)
         walk.recycle(result)
         return walk.by_user(scores).mul_(self.program.scale)
 
@@ -109,10 +116,10 @@ class _Walk:
         lanes = torch.repeat_interleave(profiles.lengths(), output_size=len(profiles.indices))
         pushes_panels = any(way is Way.PUSH and step.source != INPUT for step, way in self.steps)
         if pushes_panels and self.panels > FEW_PANELS:
-            self.order = runner.seating.order(profiles)
+            self.order = runner.user_order.of(profiles)
             self.lanes = self.order.argsort()
             lanes = self.lanes[lanes]
-        nodes = runner.orders[self.program.inputs].places.index_select(0, profiles.indices)
+        nodes = runner.orders[self.program.inputs].positions.index_select(0, profiles.indices)
         values = None if profiles.values is None else profiles.values.float().contiguous()
         self.entries = lanes, nodes, values
 

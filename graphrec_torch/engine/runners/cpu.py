@@ -1,35 +1,34 @@
-"""The tuned CPU path: Numba kernels on a pool of threads."""
+"""The CPU runner: Numba kernels on a pool of threads."""
 
 from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Order, distinct_matrices, edge_count, identity
-from graphrec_torch.engine.program import INPUT, Program
-from graphrec_torch.engine.runner import WATCHER, Footprint, Schedule
-from graphrec_torch.engine.tuned import TunedRunner
+from graphrec_torch.engine.numbering import Numbering
+from graphrec_torch.engine.program import Program
+from graphrec_torch.engine.runners.cpu_code import assemble
+from graphrec_torch.engine.runners.panels import PanelRunner
+from graphrec_torch.engine.runners.protocol import WATCHER, Footprint, Schedule
 from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.cpu import walk as cpu_walk
-from graphrec_torch.kernels.cpu.hops import DENSE_COLUMNS, SPARE
+from graphrec_torch.kernels.cpu.hop_arrays import padded
+from graphrec_torch.kernels.cpu.hops import SPARE
 from graphrec_torch.kernels.cpu.lanes import LANES
-from graphrec_torch.kernels.cpu.layout import Layout, lay_out, padded
 from graphrec_torch.kernels.cpu.matrix import rank_from_matrix
 from graphrec_torch.kernels.cpu.walk import Code, Workspace, aligned_zeros
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
 BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's are
 
 
-class CpuRunner(TunedRunner):
+class CpuRunner(PanelRunner):
     name, lanes, push_cost, small_job = "Numba", LANES, cpu_walk.PUSH_COST, 4096
 
-    def __init__(self, program: Program, items: Order, threads: int):
+    def __init__(self, program: Program, items: Numbering, threads: int):
         super().__init__(program, items, threads)
         self.space = (
             program.most_alive(),
@@ -45,7 +44,7 @@ class CpuRunner(TunedRunner):
 
     @cached_property
     def code(self) -> Code:
-        return _assemble(self.program, self.orders, self.threads)
+        return assemble(self.program, self.orders, self.threads)
 
     @cached_property
     def scale(self) -> np.ndarray:
@@ -77,9 +76,9 @@ class CpuRunner(TunedRunner):
         return torch.from_numpy(out)
 
     def from_item_side(self, block_size: int, schedule: Schedule) -> "StripRanker":
-        inputs, places = self.program.inputs, np.arange(len(self.scale))
-        strips = aligned_zeros(-(-len(places) // LANES) * inputs * LANES)
-        offsets = places // LANES * inputs * LANES + places % LANES
+        inputs, positions = self.program.inputs, np.arange(len(self.scale))
+        strips = aligned_zeros(-(-len(positions) // LANES) * inputs * LANES)
+        offsets = positions // LANES * inputs * LANES + positions % LANES
         each = Csr.one_hot(torch.arange(inputs, device="cpu"), inputs)
         self._score_into(strips, LANES, offsets, each, schedule.threads)
         return StripRanker(strips.reshape(-1, inputs * LANES), self.items)
@@ -126,7 +125,7 @@ class CpuRunner(TunedRunner):
 
         users = np.arange(len(profiles))
         if len(users) > LANES:
-            users = self.seating.order(profiles).numpy()
+            users = self.user_order.of(profiles).numpy()
         if len(users) * self.edges < 1 << 24:  # done before a thread would have started
             threads = 1
         size = LANES * min(max(len(users) // (LANES * threads * 16), 1), 32)
@@ -138,7 +137,7 @@ class CpuRunner(TunedRunner):
 class StripRanker:
     """The item side: profiles times the operator's dense matrix, held in strips of 16 items."""
 
-    def __init__(self, strips: np.ndarray, items: Order):
+    def __init__(self, strips: np.ndarray, items: Numbering):
         self.strips, self.items = strips, items
 
     def top_k(
@@ -158,7 +157,7 @@ class StripRanker:
             count = stop - first
             rank_from_matrix(
                 self.strips, profiles.span(first, stop).arrays(), factors,
-                excluded.span(first, stop).arrays(), self.items.places.numpy(), nodes,
+                excluded.span(first, stop).arrays(), self.items.positions.numpy(), nodes,
                 np.zeros((len(self.strips), count), np.uint16), np.zeros(count, np.float32),
                 np.zeros((count, k), np.int64), items[first:stop], scores[first:stop],
             )  # fmt: skip
@@ -169,69 +168,3 @@ class StripRanker:
 
 def _lists(profiles: Csr, k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.empty((len(profiles), k), np.int32), np.empty((len(profiles), k), np.float32)
-
-
-class _Pools:
-    """Collects the code's arrays into one of integers and one of floats."""
-
-    def __init__(self) -> None:
-        self.parts: dict[str, list[np.ndarray]] = {
-            "i": [np.empty(0, np.int32)],
-            "f": [np.empty(0, np.float32)],
-        }
-        self.sizes = {"i": 0, "f": 0}
-
-    def add(self, array: np.ndarray) -> tuple[int, int]:
-        kind = array.dtype.kind
-        self.parts[kind].append(array.ravel())
-        self.sizes[kind] += array.size
-        return self.sizes[kind] - array.size, self.sizes[kind]
-
-
-def _assemble(program: Program, orders: dict[int, Order], threads: int) -> Code:
-    pools = _Pools()
-    bounds = {
-        key: {name: pools.add(array) for name, array in layout._asdict().items()}
-        for key, layout in _layouts(program, orders, threads).items()
-    }
-    steps = np.zeros(len(program.steps), cpu_walk.STEP)
-    panels = {INPUT: 0}
-    for record, step in zip(steps, program.steps, strict=True):
-        sources, targets = orders[step.height], orders[step.width]
-        # A step packs its source before it writes, so it can write to the panel that it empties.
-        record["source"] = panels.pop(step.source) if step.last_use else panels[step.source]
-        free = min(set(range(len(panels) + 1)) - set(panels.values()))
-        record["target"] = panels.setdefault(step.target, free)
-        record["last_use"], record["height"] = step.last_use, step.height
-        record["width"], record["scale"] = step.width, pools.add(step.scale[sources.nodes].numpy())
-        if isinstance(step.matrix, Sparse):
-            record["kind"] = cpu_walk.HOP
-            for name, span in bounds[identity(step.matrix)].items():
-                record[name] = span
-        elif step.matrix is not None:
-            matrix = step.matrix.detach().float()[sources.nodes][:, targets.nodes]
-            strips = F.pad(matrix, (0, -step.width % DENSE_COLUMNS)).unflatten(
-                1, (-1, DENSE_COLUMNS)
-            )
-            record["kind"], record["dense"] = (
-                cpu_walk.DENSE,
-                pools.add(strips.swapaxes(0, 1).numpy()),
-            )
-    items = orders[len(program.scale)]
-    pools.add(np.zeros(SPARE, np.int32))
-    integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])
-    numbering = orders[program.inputs].places.numpy(), items.places.numpy(), items.nodes.numpy()
-    return Code(steps, integers, floats, *numbering, panels[program.result])
-
-
-def _layouts(
-    program: Program, orders: dict[int, Order], threads: int
-) -> dict[tuple[int, bool], Layout]:
-    def one(matrix: Sparse) -> Layout:
-        sources, targets = (orders[size] for size in matrix.shape)
-        numbering = sources.nodes, targets.places, matrix.counts(incoming=True)[targets.nodes]
-        return lay_out(matrix.rows().arrays(), *(part.numpy() for part in numbering))
-
-    matrices = distinct_matrices(program)
-    threads = threads if edge_count(program) > 100_000 else 1
-    return dict(zip(matrices, in_threads(one, list(matrices.values()), threads), strict=True))

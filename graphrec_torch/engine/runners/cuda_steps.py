@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Order, distinct_matrices, identity
+from graphrec_torch.engine.numbering import Numbering, distinct_matrices, identity
 from graphrec_torch.engine.program import Program, Step
-from graphrec_torch.engine.runner import Schedule
+from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.kernels.chunks import CHUNK, ChunkedCsr
-from graphrec_torch.kernels.cpu.layout import padded
+from graphrec_torch.kernels.cpu.hop_arrays import padded
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
 
@@ -53,8 +53,8 @@ class Hop:
         self.by_source = Csr.from_sorted(sources, targets[order], weights, height, nodes)
 
     @classmethod
-    def of(cls, matrix: Sparse, orders: dict[int, Order]) -> "Hop":
-        rows, (sources, targets) = matrix.rows(), (orders[size].places for size in matrix.shape)
+    def of(cls, matrix: Sparse, orders: dict[int, Numbering]) -> "Hop":
+        rows, (sources, targets) = matrix.rows(), (orders[size].positions for size in matrix.shape)
         return cls(sources[rows.row_indices()], targets[rows.indices], rows.values, *matrix.shape)
 
     @classmethod
@@ -80,12 +80,12 @@ class DeviceStep:
     reader_scale: Tensor | None
 
 
-def in_order(values: Tensor, order: Order) -> Tensor:
+def in_order(values: Tensor, order: Numbering) -> Tensor:
     """One value for each node, in the engine's order and padded with zeros."""
     return F.pad(values[order.nodes], (0, padded(len(values)) - len(values)))
 
 
-def device_steps(program: Program, orders: dict[int, Order]) -> list[DeviceStep]:
+def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceStep]:
     hops = {key: Hop.of(matrix, orders) for key, matrix in distinct_matrices(program).items()}
     copies = functools.cache(lambda size: Hop.identity(size, program.scale.device))
     scales = {step: in_order(step.scale, orders[step.height]) for step in program.steps}

@@ -1,0 +1,105 @@
+"""Choose the side, the threads and the block size from the graph and the memory budget.
+
+Costs count vectors read or written. A vector holds one node's scores for one panel of users.
+"""
+
+import torch
+
+from graphrec_torch.engine.forecast import Forecast, forecast
+from graphrec_torch.engine.jobs import Job
+from graphrec_torch.engine.memory import format_size
+from graphrec_torch.engine.plan import Plan
+from graphrec_torch.engine.program import Program
+from graphrec_torch.engine.ranking import GROUP
+from graphrec_torch.engine.runners.protocol import Runner
+from graphrec_torch.engine.settings import Settings
+from graphrec_torch.errors import InputError
+
+LISTED_BYTES = 96  # one listed item: its heap entry, its entry in the block and its table row
+ENTRY_BYTES = 48  # one entry of a sparse row: its row index, its sort key and their copies
+SCORE_BYTES = 8  # one dense score, and its copy
+EXCLUSION_BYTES = 512  # on the item side, one item's bits for the 4,096 users of a task
+TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
+BLOCK_COST = 1e11  # under a minute on a CPU, so that results keep coming
+SMALLEST_BLOCK = 4096  # that its cost alone may call for
+CACHED_SCORES = 1 << 22  # a block of dense scores that is still in the cache when it is used
+MATRIX_COST = 1.5  # a vector of the dense matrix against one of a panel, which is more often cached
+RANKING_ROWS, WRITING_ROWS = 4, 8  # ranking for a user, and writing a row, against reading a row
+
+
+class Planner:
+    """Plans one job, whose operator has so many `items` as outputs."""
+
+    def __init__(self, runner: Runner, program: Program | None, job: Job, items: int):
+        self.runner, self.program, self.job, self.items = runner, program, job, items
+        self.users, self.inputs = len(job), job.profiles.width
+        self.footprint = runner.footprint()
+
+    def plan(self, settings: Settings, budget: int, explain: bool) -> Plan:
+        footprint, per_user = self.footprint, self._bytes_per_user()
+        least = footprint.fixed + footprint.per_thread + per_user
+        _require(least, budget, "This job")
+        if settings.side == "item" and self.job.k is not None:
+            _require(least + self._matrix_bytes(), budget, "side=item")
+        side, expected = self._side(settings.side, budget - least, explain)
+        fixed = footprint.fixed + (self._matrix_bytes() if side == "item" else 0)
+
+        threads = settings.thread_count()
+        if footprint.per_thread:  # leave a quarter of the budget for the blocks
+            threads = max(1, min(threads, (budget - fixed) * 3 // 4 // footprint.per_thread))
+        fixed += threads * footprint.per_thread
+        wanted = settings.block_size or self._best_block_size(expected, threads)
+        block_size = max(min(wanted, (budget - fixed) // per_user, self.users), 1)
+        memory, hops = fixed + block_size * per_user, expected.hops if expected else ()
+        return Plan(self.runner.name, self.users, side, block_size, threads, memory, budget, hops)
+
+    def _bytes_per_user(self) -> int:
+        job, k = self.job, self.job.k
+        entries = len(job.profiles.indices)
+        if self.inputs == 1:  # a list that all users share sorts their exclusions
+            entries += len(job.excluded.indices)
+        results = SCORE_BYTES * self.items if k is None else LISTED_BYTES * k
+        ranking = self.footprint.per_candidate * min(GROUP * (k or 0), self.items)
+        rows = ENTRY_BYTES * entries // max(self.users, 1)
+        return max(self.footprint.per_user + results + ranking + rows, 1)
+
+    def _matrix_bytes(self) -> int:
+        return 4 * self.inputs * (self.items + GROUP) + EXCLUSION_BYTES * self.items
+
+    def _side(self, asked: str, spare: int, explain: bool) -> tuple[str, Forecast | None]:
+        """The side, and the forecast of the walks that it makes, where one is worth its time."""
+        users, inputs, entries = self.users, self.inputs, self.job.profiles.indices
+        lists = self.job.k is not None
+        side = "item" if lists and asked == "item" else "user"
+        is_open = (
+            lists and asked == "auto" and 1 < inputs < users and users * len(entries) > TINY_JOB
+        )
+        if not (self.program and users and (explain or is_open or users > self.runner.small_job)):
+            return side, None
+        kernels = self.runner.lanes, self.runner.push_cost
+        shares = torch.bincount(entries, minlength=inputs).float() / users
+        walking = forecast(self.program, shares, *kernels)
+        if is_open and 2 * self._matrix_bytes() <= spare:
+            building = forecast(self.program, torch.full_like(shares, 1 / inputs), *kernels)
+            rows_read = len(entries) + RANKING_ROWS * users + WRITING_ROWS * inputs
+            if inputs * building.cost + MATRIX_COST * rows_read * self.items < users * walking.cost:
+                return "item", building
+        return side, walking
+
+    def _best_block_size(self, expected: Forecast | None, threads: int) -> int:
+        """The block size if memory were no object. Only the CPU's runner has `per_thread`."""
+        footprint, lanes = self.footprint, self.runner.lanes
+        if footprint.per_thread and self.job.k is None:
+            return max(CACHED_SCORES // max(self.items, 1) // lanes * lanes, 4 * lanes * threads)
+        if footprint.per_thread and expected:
+            affordable = int(BLOCK_COST * lanes / (expected.cost + 1))
+            return min(footprint.block_size, max(affordable, SMALLEST_BLOCK))
+        return footprint.block_size
+
+
+def _require(needed: int, budget: int, subject: str) -> None:
+    if needed > budget:
+        raise InputError(
+            f"{subject} needs {format_size(needed * 1.001)} of working memory, and the budget is "
+            f"{format_size(budget)}. Free some memory, or allow more with memory=."
+        )

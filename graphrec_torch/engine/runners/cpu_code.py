@@ -1,0 +1,83 @@
+"""A program as the flat arrays that the Numba kernels take. They are built once."""
+
+import numpy as np
+import torch.nn.functional as F
+
+from graphrec_torch.engine.numbering import Numbering, distinct_matrices, edge_count, identity
+from graphrec_torch.engine.program import INPUT, Program
+from graphrec_torch.kernels.cpu import walk as cpu_walk
+from graphrec_torch.kernels.cpu.hop_arrays import HopArrays, lay_out
+from graphrec_torch.kernels.cpu.hops import DENSE_COLUMNS, SPARE
+from graphrec_torch.kernels.cpu.walk import Code
+from graphrec_torch.operators import Sparse
+from graphrec_torch.threads import in_threads
+
+
+class _Pools:
+    """Collects the code's arrays into one of integers and one of floats."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[np.ndarray]] = {
+            "i": [np.empty(0, np.int32)],
+            "f": [np.empty(0, np.float32)],
+        }
+        self.sizes = {"i": 0, "f": 0}
+
+    def add(self, array: np.ndarray) -> tuple[int, int]:
+        kind = array.dtype.kind
+        self.parts[kind].append(array.ravel())
+        self.sizes[kind] += array.size
+        return self.sizes[kind] - array.size, self.sizes[kind]
+
+
+def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Code:
+    pools = _Pools()
+    bounds = {
+        key: {name: pools.add(array) for name, array in layout._asdict().items()}
+        for key, layout in _layouts(program, orders, threads).items()
+    }
+    steps = np.zeros(len(program.steps), cpu_walk.STEP)
+    panels = {INPUT: 0}
+    for record, step in zip(steps, program.steps, strict=True):
+        sources, targets = orders[step.height], orders[step.width]
+        # A step packs its source before it writes, so it can write to the panel that it empties.
+        record["source"] = panels.pop(step.source) if step.last_use else panels[step.source]
+        free = min(set(range(len(panels) + 1)) - set(panels.values()))
+        record["target"] = panels.setdefault(step.target, free)
+        record["last_use"], record["height"] = step.last_use, step.height
+        record["width"], record["scale"] = step.width, pools.add(step.scale[sources.nodes].numpy())
+        if isinstance(step.matrix, Sparse):
+            record["kind"] = cpu_walk.HOP
+            for name, span in bounds[identity(step.matrix)].items():
+                record[name] = span
+        elif step.matrix is not None:
+            matrix = step.matrix.detach().float()[sources.nodes][:, targets.nodes]
+            strips = F.pad(matrix, (0, -step.width % DENSE_COLUMNS)).unflatten(
+                1, (-1, DENSE_COLUMNS)
+            )
+            record["kind"], record["dense"] = (
+                cpu_walk.DENSE,
+                pools.add(strips.swapaxes(0, 1).numpy()),
+            )
+    items = orders[len(program.scale)]
+    pools.add(np.zeros(SPARE, np.int32))
+    integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])
+    numbering = (
+        orders[program.inputs].positions.numpy(),
+        items.positions.numpy(),
+        items.nodes.numpy(),
+    )
+    return Code(steps, integers, floats, *numbering, panels[program.result])
+
+
+def _layouts(
+    program: Program, orders: dict[int, Numbering], threads: int
+) -> dict[tuple[int, bool], HopArrays]:
+    def one(matrix: Sparse) -> HopArrays:
+        sources, targets = (orders[size] for size in matrix.shape)
+        numbering = sources.nodes, targets.positions, matrix.counts(incoming=True)[targets.nodes]
+        return lay_out(matrix.rows().arrays(), *(part.numpy() for part in numbering))
+
+    matrices = distinct_matrices(program)
+    threads = threads if edge_count(program) > 100_000 else 1
+    return dict(zip(matrices, in_threads(one, list(matrices.values()), threads), strict=True))
