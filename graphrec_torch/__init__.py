@@ -19,6 +19,8 @@ from graphrec_torch.data.log import read_ids, read_log, read_titles
 from graphrec_torch.engine.dask.cluster import Cluster
 from graphrec_torch.errors import InputError, UnknownIdError
 from graphrec_torch.evaluation import evaluate
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import Auto, tune
@@ -34,9 +36,11 @@ __all__ = [
     "CoView",
     "Diffusion",
     "Graph",
+    "Hops",
     "Hybrid",
     "InputError",
     "Popular",
+    "ProfilePart",
     "RP3Beta",
     "Recommender",
     "Tripartite",

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Part
+from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.operators import Operator, Polynomial
 
 
@@ -31,5 +31,5 @@ class Adsorption(Algorithm):
         spread = (1 - self.inject) * (clicks.T.normalized() @ clicks.normalized())
         return self.inject * Polynomial(spread, [1] * (self.rounds + 1))
 
-    def profile(self, hops: Hops) -> list[Part]:
-        return [Part("items", normalized=True)]
+    def profile(self, hops: Hops) -> list[ProfilePart]:
+        return [ProfilePart("items", normalized=True)]

@@ -6,7 +6,7 @@ from typing import Any
 from graphrec_torch.errors import InputError, check_number
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Part, stretch
+from graphrec_torch.formula.profile import ProfilePart, column_slice
 from graphrec_torch.operators import Operator, Sum
 
 
@@ -48,13 +48,13 @@ class Blend(Algorithm):
         *firsts, total = accumulate((operator.shape[0] for operator in operators), initial=0)
         return self._weighted(
             [
-                stretch(first, operator.shape[0], total, hops.like) @ operator
+                column_slice(first, operator.shape[0], total, hops.like) @ operator
                 for first, operator in zip(firsts, operators, strict=True)
             ]
         )
 
-    def profile(self, hops: Hops) -> list[Part]:
-        parts: list[Part] = []
+    def profile(self, hops: Hops) -> list[ProfilePart]:
+        parts: list[ProfilePart] = []
         for member in self.members:
             own = member.profile(hops)
             # A profile of several parts belongs to a blend, or to a mean that needs no scaling.

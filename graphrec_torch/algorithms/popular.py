@@ -4,7 +4,7 @@ import torch
 
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Part
+from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator, Sparse
 
@@ -23,8 +23,8 @@ class Popular(Algorithm):
         constant = torch.zeros(clicks.shape[1], device=clicks.device)
         return Sparse.from_rows(Csr.one_hot(constant, 1), hops.like).T @ clicks.T.degree()
 
-    def profile(self, hops: Hops) -> list[Part]:
-        return [Part("constant")]
+    def profile(self, hops: Hops) -> list[ProfilePart]:
+        return [ProfilePart("constant")]
 
     def similarity(self, hops: Hops) -> Operator:
         raise self.meaningless("similar_items", "ignores the history")

@@ -5,7 +5,7 @@ import torch
 from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Part
+from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.operators import Diagonal, Identity, Operator
 
 
@@ -39,8 +39,8 @@ class Tripartite(Algorithm):
     def formula(self, hops: Hops) -> Operator:
         return self._propagate(hops)[0]
 
-    def profile(self, hops: Hops) -> list[Part]:
-        return [Part("queries", live=self._propagate(hops)[1].values, normalized=True)]
+    def profile(self, hops: Hops) -> list[ProfilePart]:
+        return [ProfilePart("queries", mask=self._propagate(hops)[1].values, normalized=True)]
 
     def similarity(self, hops: Hops) -> Operator:
         return self._propagate(hops)[2]

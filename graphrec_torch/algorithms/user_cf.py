@@ -6,7 +6,7 @@ from torch import Tensor
 
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Part, stretch
+from graphrec_torch.formula.profile import ProfilePart, column_slice
 from graphrec_torch.operators import Operator, Sparse
 
 
@@ -23,12 +23,12 @@ class UserCF(Algorithm):
     def formula(self, hops: Hops) -> Operator:
         return Neighbours(hops.user_item) @ hops.user_item
 
-    def profile(self, hops: Hops) -> list[Part]:
-        return [Part("items"), Part("users")]
+    def profile(self, hops: Hops) -> list[ProfilePart]:
+        return [ProfilePart("items"), ProfilePart("users")]
 
     def similarity(self, hops: Hops) -> Operator:
         users, items = hops.user_item.shape
-        return stretch(0, items, items + users, hops.like).T @ self.formula(hops)
+        return column_slice(0, items, items + users, hops.like).T @ self.formula(hops)
 
 
 class Neighbours(Operator):

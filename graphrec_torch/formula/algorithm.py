@@ -12,7 +12,7 @@ from torch import nn
 
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Part
+from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.formula.registry import CLASSES, register
 from graphrec_torch.formula.spectrum import Spectrum
 from graphrec_torch.graph.graph import Graph
@@ -45,8 +45,8 @@ class Algorithm:
         """The map from profiles to item scores."""
         raise NotImplementedError
 
-    def profile(self, hops: Hops) -> list[Part]:
-        return [Part("items")]
+    def profile(self, hops: Hops) -> list[ProfilePart]:
+        return [ProfilePart("items")]
 
     def similarity(self, hops: Hops) -> Operator:
         """The map from one item to the items like it."""

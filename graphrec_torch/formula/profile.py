@@ -15,31 +15,34 @@ Layer = str
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A stretch of the profile: one layer of the history, less the nodes that are not `live`."""
+class ProfilePart:
+    """The columns of a profile that hold a user's history in one layer.
+
+    `mask` has a factor for each node of the layer, and `normalized` scales the row to sum to 1.
+    """
 
     layer: Layer
-    live: Tensor | None = None
+    mask: Tensor | None = None
     normalized: bool = False
 
     def of(self, history: Csr) -> Csr:
-        if self.live is None and not self.normalized:
+        if self.mask is None and not self.normalized:
             return history
-        values, owners = history.weights().detach().double(), history.row_indices()
-        if self.live is not None:
-            values = values * self.live[history.indices.long()]
+        values, rows = history.weights().detach().double(), history.row_indices()
+        if self.mask is not None:
+            values = values * self.mask[history.indices.long()]
         if self.normalized:
-            totals = values.new_zeros(len(history)).index_add_(0, owners, values)[owners]
+            totals = values.new_zeros(len(history)).index_add_(0, rows, values)[rows]
             values = torch.where(totals > 0, values / totals, 0)
         return history.with_values(values.float())
 
 
-def profiles(parts: Sequence[Part], history: Callable[[Layer], Csr]) -> Csr:
+def profiles(parts: Sequence[ProfilePart], history: Callable[[Layer], Csr]) -> Csr:
     """The parts side by side, for the users whose layers `history` gives."""
     return Csr.side_by_side([part.of(history(part.layer)) for part in parts])
 
 
-def stretch(first: int, width: int, total: int, like: Tensor) -> Sparse:
+def column_slice(first: int, width: int, total: int, like: Tensor) -> Sparse:
     """The operator that picks `width` columns of a profile, from `first` on."""
     columns = torch.arange(first, first + width, device=like.device)
     return Sparse.from_rows(Csr.one_hot(columns, total), like).T

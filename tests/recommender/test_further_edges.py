@@ -7,7 +7,7 @@ import torch
 from pandas.testing import assert_frame_equal
 
 from graphrec_torch import Algorithm, Graph, InputError, Recommender, evaluate
-from graphrec_torch.formula.profile import Part
+from graphrec_torch.formula.profile import ProfilePart
 
 LOG = pd.DataFrame({"user_id": list("bbcdd"), "item_id": [1, 2, 2, 3, 4]})
 FRIENDS = pd.DataFrame({"user": list("bbca"), "friend": list("cdbd")})
@@ -19,7 +19,7 @@ class Friends(Algorithm):
         return hops.user_user.normalized() @ hops.user_item
 
     def profile(self, hops):
-        return [Part("users")]
+        return [ProfilePart("users")]
 
 
 class Tagged(Algorithm):
