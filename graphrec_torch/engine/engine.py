@@ -14,6 +14,7 @@ from graphrec_torch.engine.plan import Plan
 from graphrec_torch.engine.planner import Planner
 from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.runners.cpu import CpuRunner
+from graphrec_torch.engine.runners.dense import DenseRunner
 from graphrec_torch.engine.runners.plain import PlainRunner
 from graphrec_torch.engine.runners.protocol import Ranker, Runner
 from graphrec_torch.engine.runners.rankers import SharedListRanker
@@ -101,6 +102,8 @@ class Engine:
         backend, threads = self.settings.backend, self.settings.thread_count()
         if self.program is None:
             return PlainRunner(self.operator, self._items, backend)
+        if DenseRunner.can_run(self.program):
+            return DenseRunner(self.program, self._items)
         if backend == "auto" and self.operator.device.type == "cpu":
             return CpuRunner(self.program, self._items, threads)
         from graphrec_torch.engine.runners.cuda import CudaRunner

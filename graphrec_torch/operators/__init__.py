@@ -2,13 +2,14 @@
 
 from graphrec_torch.operators.algebra import Degree, Diagonal, Identity, Operator, Product, Sum
 from graphrec_torch.operators.learned import Learned
-from graphrec_torch.operators.matrices import LowRank, Sparse
+from graphrec_torch.operators.matrices import Dense, LowRank, Sparse
 from graphrec_torch.operators.polynomial import Chebyshev, Polynomial
 from graphrec_torch.operators.scalar import Scalar
 
 __all__ = [
     "Chebyshev",
     "Degree",
+    "Dense",
     "Diagonal",
     "Identity",
     "Learned",

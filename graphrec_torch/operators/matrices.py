@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -117,6 +118,45 @@ class _Count(Degree):
 
     def sums(self, dtype: torch.dtype) -> Tensor:
         return self.reverse.counts(incoming=True).to(dtype)
+
+
+class Dense(Operator):
+    """A dense matrix of shape `(inputs, outputs)`, such as EASE's. A parameter stays live.
+
+    >>> Dense(torch.tensor([[0.0, 2.0], [-1.0, 0.0]]))(torch.tensor([1.0, 3.0]))
+    tensor([-3.,  2.])
+    """
+
+    def __init__(self, matrix: Tensor | np.ndarray):
+        if isinstance(matrix, np.ndarray):
+            matrix = torch.from_numpy(np.require(matrix, requirements=["C", "W"]))
+        if not isinstance(matrix, Tensor) or matrix.layout != torch.strided:
+            raise InputError("Dense takes a dense tensor or array. For other forms, use Sparse.")
+        if matrix.ndim != 2 or not matrix.is_floating_point():
+            raise InputError(
+                f"Dense takes a float matrix, not {matrix.dtype} of shape {tuple(matrix.shape)}."
+            )
+        if not (matrix.requires_grad or isinstance(matrix, nn.Parameter)):
+            matrix = matrix.contiguous()  # the engine reads rows, and `linalg` returns columns
+        super().__init__(matrix.shape[0], matrix.shape[1], matrix)
+        self.hold("weight", matrix)
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        return arithmetic.dense(x, self.read("weight"))
+
+    def transposed(self) -> Operator:
+        return _DenseTranspose(self)
+
+    def to_dense(self) -> Tensor:
+        return self.read("weight").clone()
+
+    def formula(self) -> str:
+        return f"Dense[{self.shape[0]:,} x {self.shape[1]:,}]"
+
+
+class _DenseTranspose(Transpose):
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        return arithmetic.dense(x, self.original.read("weight").T)
 
 
 class LowRank(Operator):

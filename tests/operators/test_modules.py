@@ -18,7 +18,15 @@ from graphrec_torch import (
     RP3Beta,
     Tripartite,
 )
-from graphrec_torch.operators import Chebyshev, Diagonal, Identity, LowRank, Polynomial, Sparse
+from graphrec_torch.operators import (
+    Chebyshev,
+    Dense,
+    Diagonal,
+    Identity,
+    LowRank,
+    Polynomial,
+    Sparse,
+)
 from tests import literal
 from tests.cases import PATHS, random_graph
 
@@ -59,6 +67,7 @@ OPERATORS = {
         torch.tensor(literal.power(R.sum(1).numpy(), -0.5)),
     ),
     "normalized": (lambda: square().normalized(), torch.tensor(literal.norm(M.numpy()))),
+    "dense": (lambda: Dense(parameter(U)), U),
     "low rank": (lambda: LowRank(parameter(U), parameter(V[:4])), U @ V[:4].T),
     "product": (square, M),
     "sum": (lambda: 2 * square() - square() @ square() + Identity(7, R), 2 * M - M @ M + EYE),

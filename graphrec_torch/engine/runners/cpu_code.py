@@ -1,7 +1,9 @@
 """A program as the flat arrays that the Numba kernels take. They are built once."""
 
 import numpy as np
+import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from graphrec_torch.engine.numbering import Numbering, distinct_matrices, edge_count, identity
 from graphrec_torch.engine.program import INPUT, Program
@@ -51,14 +53,8 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
             for name, span in bounds[identity(step.matrix)].items():
                 record[name] = span
         elif step.matrix is not None:
-            matrix = step.matrix.detach().float()[sources.nodes][:, targets.nodes]
-            strips = F.pad(matrix, (0, -step.width % DENSE_COLUMNS)).unflatten(
-                1, (-1, DENSE_COLUMNS)
-            )
-            record["kind"], record["dense"] = (
-                cpu_walk.DENSE,
-                pools.add(strips.swapaxes(0, 1).numpy()),
-            )
+            strips = _strips(step.matrix.detach(), sources.nodes, targets.nodes)
+            record["kind"], record["dense"] = cpu_walk.DENSE, pools.add(strips.numpy())
     items = orders[len(program.scale)]
     pools.add(np.zeros(SPARE, np.int32))
     integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])
@@ -81,3 +77,14 @@ def _layouts(
     matrices = distinct_matrices(program)
     threads = threads if edge_count(program) > 100_000 else 1
     return dict(zip(matrices, in_threads(one, list(matrices.values()), threads), strict=True))
+
+
+def _strips(matrix: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """The reordered matrix as `[strip, row, DENSE_COLUMNS]`, without a second copy on the way."""
+    padding = -len(columns) % DENSE_COLUMNS
+    shape = (len(columns) + padding) // DENSE_COLUMNS, len(rows), DENSE_COLUMNS
+    strips, at_once = matrix.new_empty(shape, dtype=torch.float32), len(rows) // 8 + 1
+    for some, out in zip(rows.split(at_once), strips.split(at_once, 1), strict=True):
+        block = F.pad(matrix[some][:, columns], (0, padding))
+        out.copy_(block.unflatten(1, (shape[0], DENSE_COLUMNS)).swapaxes(0, 1))
+    return strips

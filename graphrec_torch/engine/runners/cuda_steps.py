@@ -98,7 +98,8 @@ def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceS
             matrix = copies(step.width)
         else:
             matrix = step.matrix.detach().float()[orders[step.height].nodes]
-            matrix = F.pad(matrix[:, orders[step.width].nodes], (0, -step.width % padded(1)))
+            matrix = matrix[:, orders[step.width].nodes]  # apart, so two copies at most
+            matrix = F.pad(matrix, (0, -step.width % padded(1)))
         reader = _only_reader(step.target, program.steps[number + 1 :])
         reader_scale = None if reader is None else scales[reader]
         if isinstance(matrix, Hop) and reader_scale is not None:  # later chunks are their hubs'
