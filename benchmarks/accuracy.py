@@ -14,7 +14,7 @@ from graphrec_torch import Algorithm, Auto, Recommender, load_dataset
 from graphrec_torch.benchmark.measuring import machine, timed
 from graphrec_torch.data.synthetic import example_log
 from graphrec_torch.evaluation import GivenTest, Holdout, RandomSplit, TimeSplit
-from graphrec_torch.evaluation.metrics import format_value
+from graphrec_torch.evaluation.metrics import Metric
 
 K = 20
 # Each set's usual metric, and its split where it has no test file.
@@ -47,7 +47,7 @@ def cell(algorithm: Auto | str, holdout: Holdout, metric: str, device: str) -> s
     if model.choice:
         print(model.choice, file=sys.stderr)
     value = holdout.measure(model.algorithm, metric)[metric]
-    return f"{format_value(metric, value)} | {seconds:.2f}"
+    return f"{Metric.parse(metric).format(value)} | {seconds:.2f}"
 
 
 def main() -> None:

@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 import psutil
 import torch
+
+from graphrec_torch.evaluation.record import versions
 
 Result = TypeVar("Result")
 
@@ -78,5 +79,4 @@ def machine(device: torch.device | None = None) -> dict[str, object]:
         "cores": os.cpu_count(),
         "gpu": gpu,
     }
-    versions = {name: version(name) for name in ("torch", "numba", "numpy", "pandas", "pyarrow")}
-    return hardware | {"python": platform.python_version()} | versions
+    return hardware | versions()

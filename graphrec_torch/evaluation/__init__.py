@@ -1,21 +1,29 @@
 """Splits, metrics and the comparison of algorithms."""
 
-from graphrec_torch.evaluation.comparison import Evaluation, evaluate
-from graphrec_torch.evaluation.holdout import CHEN_CLICKS, Holdout, Measurement
-from graphrec_torch.evaluation.metrics import METRICS, Metric
+from graphrec_torch.evaluation.comparison import evaluate
+from graphrec_torch.evaluation.holdout import CHEN_CLICKS, Holdout
+from graphrec_torch.evaluation.intervals import Estimate
+from graphrec_torch.evaluation.lists import UserLists
+from graphrec_torch.evaluation.measurement import Measurement
+from graphrec_torch.evaluation.metrics import METRICS, FunctionMetric, Metric, MetricLike
+from graphrec_torch.evaluation.results import Evaluation
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
 
 __all__ = [
     "CHEN_CLICKS",
     "METRICS",
+    "Estimate",
     "Evaluation",
+    "FunctionMetric",
     "GivenTest",
     "Holdout",
     "LeaveLastOut",
     "Measurement",
     "Metric",
+    "MetricLike",
     "RandomSplit",
     "Split",
     "TimeSplit",
+    "UserLists",
     "evaluate",
 ]

@@ -11,8 +11,10 @@ from torch import Tensor
 from graphrec_torch.data.log import as_log
 from graphrec_torch.data.reading.columns import plain
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation.holdout import Holdout, Measurement
-from graphrec_torch.evaluation.metrics import BLOCK_PLACES, Metric
+from graphrec_torch.evaluation.holdout import Holdout
+from graphrec_torch.evaluation.measurement import Measurement
+from graphrec_torch.evaluation.metrics import HitAccumulation, Metric
+from graphrec_torch.evaluation.scorecard import BLOCK_ENTRIES
 from graphrec_torch.evaluation.splits import codes
 from graphrec_torch.kernels.csr import Csr
 
@@ -41,7 +43,7 @@ def measure_table(
     """Measure `user_id, item_id` rows, ordered by a rank, or else a score, or else as they come.
 
     Unless the metrics were `named`, lists too short for the hit accumulation go without it.
-    The lists are taken as they are: a seen, unknown or repeated item holds its place as a miss.
+    The lists are taken as they are: a seen, unknown or repeated item keeps its rank as a miss.
     """
     graph, users, lists = holdout.graph, len(holdout.users), _ranked(table)
     row_of = np.full(len(graph.ids("users")) + 1, -1)
@@ -54,14 +56,14 @@ def measure_table(
             "The table of recommendations has no known item for any test user. "
             "It must use the log's own ids."
         )
-    lists["place"] = lists.groupby("row").cumcount()
-    longest = lists["place"].max() + 1
+    lists["column"] = lists.groupby("row").cumcount()
+    longest = lists["column"].max() + 1
     too_deep = [metric for metric in metrics if longest < metric.k <= holdout.seen.width]
     if not named:
-        metrics = [m for m in metrics if m.name != "hit_accumulation" or m not in too_deep]
-    lists = lists[lists["place"] < max(metric.k for metric in metrics)]
+        metrics = [m for m in metrics if m != HitAccumulation() or m not in too_deep]
+    lists = lists[lists["column"] < max(metric.k for metric in metrics)]
     valid = lists[(lists["item"] >= 0) & ~lists.duplicated(["row", "item"])]
-    rows, items, places = torch.tensor(valid[["row", "item", "place"]].to_numpy().T, device="cpu")
+    rows, items, columns = torch.tensor(valid[["row", "item", "column"]].to_numpy().T, device="cpu")
     listed, seen = Csr.from_pairs(rows, items, users, holdout.seen.width), holdout.seen.to("cpu")
     flaws = {
         "test users without a list": users - lists["row"].nunique(),
@@ -76,7 +78,7 @@ def measure_table(
             "Make them longer, or lower k.",
             stacklevel=3,
         )
-    return holdout.judge(metrics, _blocks(listed, rows, items, places))
+    return holdout.judge(metrics, _blocks(listed, rows, items, columns))
 
 
 def _ranked(table: pd.DataFrame) -> pd.DataFrame:
@@ -108,13 +110,13 @@ def _order_column(table: pd.DataFrame) -> Hashable | None:
 
 
 def _blocks(
-    listed: Csr, rows: Tensor, items: Tensor, places: Tensor
+    listed: Csr, rows: Tensor, items: Tensor, columns: Tensor
 ) -> Iterator[tuple[int, Tensor]]:
-    depth = int(places.max()) + 1 if len(places) else 1
-    size = max(BLOCK_PLACES // depth, 1)
+    depth = int(columns.max()) + 1 if len(columns) else 1
+    size = max(BLOCK_ENTRIES // depth, 1)
     for first in range(0, len(listed), size):
         stop = min(first + size, len(listed))
         own = slice(int(listed.indptr[first]), int(listed.indptr[stop]))
         block = items.new_full((stop - first, depth), -1)
-        block[rows[own] - first, places[own]] = items[own]
+        block[rows[own] - first, columns[own]] = items[own]
         yield first, block

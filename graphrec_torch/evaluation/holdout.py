@@ -1,9 +1,9 @@
 """One split of a log, made ready for measuring any number of algorithms on it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,9 @@ from torch import Tensor
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.data.log import as_log
 from graphrec_torch.errors import InputError, check_whole
-from graphrec_torch.evaluation.metrics import (
-    Estimate,
-    Metric,
-    Scorecard,
-    parse_metrics,
-    ranking_score,
-)
+from graphrec_torch.evaluation.measurement import Measurement
+from graphrec_torch.evaluation.metrics import Metric, MetricLike, parse_metrics
+from graphrec_torch.evaluation.scorecard import Scorecard
 from graphrec_torch.evaluation.splits import GivenTest, Split, is_click
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.graph.graph import Graph
@@ -30,34 +26,6 @@ from graphrec_torch.recommender.model import Model
 
 CHEN_CLICKS = 10, 50
 Progress = Callable[[int, int], object]  # takes the work done, and its total
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """What one algorithm achieved on one split. `measurement["recall@20"]` is a number."""
-
-    estimates: dict[str, Estimate]
-    hits_by_rank: np.ndarray
-    users: int
-    users_skipped: int
-    test_pairs: int
-    empty_lists: int = 0
-    algorithm: Algorithm | None = None
-    choice: Any = None  # what a chooser found
-
-    def __getitem__(self, metric: str) -> float:
-        return self.to_dict()[metric]
-
-    def to_dict(self) -> dict[str, float]:
-        values = {name: estimate.value for name, estimate in self.estimates.items()}
-        return values | {"users": self.users, "users_skipped": self.users_skipped}
-
-    def curve(self) -> pd.DataFrame:
-        """`k, hits, precision, recall` for every k measured, pooled over users as in Chen et al."""
-        hits = self.hits_by_rank.cumsum()
-        k = np.arange(1, len(hits) + 1)
-        pooled = {"precision": hits / (k * self.users), "recall": hits / self.test_pairs}
-        return pd.DataFrame({"k": k, "hits": hits} | pooled)
 
 
 class Holdout:
@@ -143,12 +111,12 @@ class Holdout:
     def measure(
         self,
         algorithm: Algorithm | Chooser | str,
-        metrics: Iterable[str] | str | None = None,
+        metrics: Iterable[MetricLike] | MetricLike | None = None,
         k: int = 10,
         progress: Progress | None = None,
     ) -> Measurement:
-        """The metrics named, or all. `k` is for those that do not name their own."""
-        chosen, choice = parse_metrics(metrics, k), None
+        """The metrics given, or all. `k` is for those that do not name their own."""
+        card, choice = self.scorecard(parse_metrics(metrics, k)), None
         if isinstance(algorithm, Chooser):
             chooser = algorithm
             if hasattr(algorithm, "for_split"):
@@ -156,43 +124,31 @@ class Holdout:
             choice = chooser.resolve(self.train, self.recommender)
             algorithm = choice.algorithm
         model = Model(Algorithm.from_config(algorithm), self.hops)
-        profiles, depth = model.profiles(self.users), max(metric.k for metric in chosen)
-        ranked, count = any(not metric.k for metric in chosen), len(self.users)
-
-        def blocks(results: Iterable[tuple[Any, ...]], done: int) -> Iterator[tuple[int, Tensor]]:
-            for first, block, *_ in results:
-                if progress:
-                    progress(done + first, count * (ranked + bool(depth)))
-                yield first, block
-
-        places = None
-        if ranked:
-            results = model.engine.ranks(profiles, self.targets, self.seen)
-            places = torch.cat([block for _, block in blocks(results, 0)]).to(self.graph.device)
-        lists = model.engine.top_k(profiles, depth, self.seen) if depth else ()
-        found = self.judge(chosen, blocks(lists, count * ranked), places)
+        profiles, count = model.profiles(self.users), len(self.users)
+        report = progress or (lambda done, total: None)
+        total = count * (card.needs_ranks + bool(card.depth))
+        if card.needs_ranks:
+            ranks = []
+            for first, block in model.engine.ranks(profiles, self.targets, self.seen):
+                report(first, total)
+                ranks.append(block)
+            card.add_ranks(torch.cat(ranks))
+        if card.depth:
+            for first, items, _ in model.engine.top_k(profiles, card.depth, self.seen):
+                report(total - count + first, total)
+                card.add_lists(items)
+        found = card.measurement(self.users_skipped)
         return replace(found, algorithm=model.algorithm, choice=choice)
 
-    def judge(
-        self,
-        metrics: Sequence[Metric],
-        lists: Iterable[tuple[int, Tensor]],
-        places: Tensor | None = None,
-    ) -> Measurement:
-        """Measure blocks of lists from anywhere, and the places of the targets."""
-        degrees = self.hops.user_item.counts(incoming=True)
-        card = Scorecard(metrics, self.targets, degrees, len(self.graph.ids("users")))
-        for first, items in lists:
-            card.add(first, items.to(self.graph.device))
-        estimates = {}
-        for metric in metrics:
-            if metric.k:
-                estimates[str(metric)] = card.estimate(metric)
-            elif places is not None:
-                estimates[str(metric)] = ranking_score(places, self.targets, self.seen)
-        by_rank = card.hits_by_rank() if card.depth else np.zeros(0, np.int64)
-        counts = len(self.users), self.users_skipped, len(self.targets.indices)
-        return Measurement(estimates, by_rank, *counts, card.empty_lists())
+    def judge(self, metrics: Sequence[Metric], lists: Iterable[tuple[int, Tensor]]) -> Measurement:
+        """Measure lists from anywhere: blocks in the users' order, each with its first row."""
+        card = self.scorecard(metrics)
+        for _, items in lists:
+            card.add_lists(items)
+        return card.measurement(self.users_skipped)
+
+    def scorecard(self, metrics: Sequence[Metric]) -> Scorecard:
+        return Scorecard(metrics, self.hops, self.users, self.targets, self.seen)
 
 
 def _bounds(clicks: Sequence[int] | None) -> tuple[int, int]:
@@ -207,8 +163,8 @@ def _bounds(clicks: Sequence[int] | None) -> tuple[int, int]:
 
 
 def _without(rows: Csr, others: Csr) -> Csr:
-    owners = rows.row_indices()
-    keys = owners * rows.width + rows.indices
+    row_indices = rows.row_indices()
+    keys = row_indices * rows.width + rows.indices
     barred = torch.cat([others.row_indices() * rows.width + others.indices, keys.new_tensor([-1])])
     kept = barred[torch.searchsorted(barred[:-1], keys)] != keys
-    return Csr.from_sorted(owners[kept], rows.indices[kept], None, len(rows), rows.width)
+    return Csr.from_sorted(row_indices[kept], rows.indices[kept], None, len(rows), rows.width)

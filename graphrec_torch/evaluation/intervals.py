@@ -1,13 +1,46 @@
-"""Paired intervals, which tell a difference between two algorithms from noise."""
+"""Estimates and their paired intervals, which tell a gain from noise."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-
-from graphrec_torch.evaluation.metrics import Estimate
+import torch
+from torch import Tensor
 
 CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric's value. Where it is a sum or a mean over users, also its parts.
+
+    The value is `sum(amounts) / sum(weights)`, with one amount and one weight for each user.
+    """
+
+    value: float
+    amounts: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def ratio(cls, amounts: Tensor, weights: Tensor) -> "Estimate":
+        above, below = (part.double().cpu().numpy() for part in (amounts, weights))
+        return cls(float(above.sum() / (below.sum() or 1)), above, below)
+
+    @classmethod
+    def mean(cls, amounts: Tensor) -> "Estimate":
+        return cls.ratio(amounts, torch.ones_like(amounts))
+
+    @classmethod
+    def total(cls, counts: Tensor) -> "Estimate":
+        amounts = counts.cpu().numpy()
+        return cls(amounts.sum().item(), amounts, np.full(len(amounts), 1 / len(amounts)))
+
+    def influence(self) -> np.ndarray | None:
+        """How far each user pulls the value, to first order. Their variances add up."""
+        if self.amounts is None or self.weights is None:
+            return None
+        return (self.amounts - self.value * self.weights) / (self.weights.sum() or 1)
 
 
 def paired_margin(ours: Sequence[Estimate], theirs: Sequence[Estimate]) -> float | None:

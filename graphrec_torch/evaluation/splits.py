@@ -60,9 +60,9 @@ class RandomSplit:
         sizes = np.bincount(groups)
         # Rounding at random gives users with few pairs their fair chance of a test pair.
         quota = np.floor(sizes * self.share + (rng.random(len(sizes)) if self.per_user else 0.5))
-        place = np.arange(len(clicked)) - (sizes.cumsum() - sizes)[groups]
+        rank = np.arange(len(clicked)) - (sizes.cumsum() - sizes)[groups]
         held = np.zeros(len(pairs), bool)
-        held[clicked[shuffled]] = place < np.minimum(quota, sizes - 1)[groups]
+        held[clicked[shuffled]] = rank < np.minimum(quota, sizes - 1)[groups]
         return _cut(log, held[pair_of_row], self, "Use a larger log or a larger split.share.")
 
     def validation(self) -> "RandomSplit":
@@ -133,7 +133,7 @@ class TimeSplit:
 class LeaveLastOut:
     """Tests on each user's last click: one pair, which `seed` chooses where several are tied.
 
-    The other tied clicks stay in training, and so does a user who would have no click left. Csr
+    The other tied clicks stay in training, and so does a user who would have no click left. Rows
     without a click go to the test side from that time on, since they may tell of the last one.
     """
 
@@ -205,7 +205,7 @@ def check_split(split: object) -> None:
 
 
 def codes(ids: pd.Series) -> np.ndarray:
-    """Each id's place in sorted order, or -1 where it is missing."""
+    """Each id's position in sorted order, or -1 where it is missing."""
     return Vocabulary.encode(ids)[1].astype(np.int64)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from graphrec_torch.algorithms import Algorithm, Diffusion, Popular
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.holdout import Progress
-from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split, check_split
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
@@ -45,7 +45,7 @@ class Auto:
 
     name = "auto"
 
-    metric: str = "recall"
+    metric: MetricLike = "recall"
     k: int = 10
     trials: int = 400
     seconds: float | None = None
@@ -105,7 +105,7 @@ class Auto:
 def _unsearched(metric: Metric, why: str) -> Choice:
     warnings.warn(f"auto made no search, and uses plain diffusion. {why}", stacklevel=3)
     empty = pd.DataFrame(columns=["algorithm", str(metric)])
-    return Choice(Diffusion(), empty, "none", {"the search": why})
+    return Choice(Diffusion(), empty, "none", {"the search": why}, metric)
 
 
 def _best_of_each(validation: Validation, budget: Budget) -> tuple[list[Algorithm], dict[str, str]]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation.metrics import format_value
+from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.tuning import costs
 from graphrec_torch.tuning.validation import Validation
 
@@ -25,6 +25,7 @@ class Choice:
     table: pd.DataFrame
     validation: str
     left_out: Mapping[str, str]
+    metric: Metric
 
     @classmethod
     def among(
@@ -46,7 +47,7 @@ class Choice:
         table = table.sort_values(
             str(metric), ascending=not metric.higher_is_better, kind="stable", ignore_index=True
         )
-        return cls(table["algorithm"][0], table, str(final), {**left_out, **refused})
+        return cls(table["algorithm"][0], table, str(final), {**left_out, **refused}, metric)
 
     @property
     def overrides(self) -> list[str]:
@@ -61,12 +62,11 @@ class Choice:
 
     def report(self) -> str:
         """The validation table, and what was left out."""
-        metric = self.table.columns[1]
         lines = [f"Validation: {self.validation}"]
         if len(self.table):
-            lines.append(f"{metric:>16}  algorithm")
+            lines.append(f"{self.metric!s:>16}  algorithm")
         for algorithm, value in self.table.itertuples(index=False):
-            lines.append(f"{format_value(metric, value):>16}  {_short(algorithm)}")
+            lines.append(f"{self.metric.format(value):>16}  {_short(algorithm)}")
         return "\n".join(lines + [f"Left out {name}: {why}" for name, why in self.left_out.items()])
 
     def __str__(self) -> str:

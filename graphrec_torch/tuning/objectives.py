@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import Any
 
 from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF, Diffusion, Hybrid
-from graphrec_torch.evaluation.metrics import OF_LISTS
 from graphrec_torch.formula.spectrum import spectrum
 from graphrec_torch.recommender.model import Model
 from graphrec_torch.tuning import costs
@@ -23,7 +22,7 @@ def of_variants(validation: Validation, space: Space) -> Objective:
     if isinstance(ranks := space.ranges.get("rank"), Among):
         for fold in validation.folds:  # every smaller rank is then a slice
             spectrum(fold.hops, max(ranks.options))
-        if isinstance(costliest, ChebyCF) and _ranks_hits(validation):
+        if isinstance(costliest, ChebyCF) and validation.metric.hits_only:
             users = costs.affordable(validation, costliest, 2.5 * costs.PASS / len(BETAS))
             scouts = [space.corner(0.5), Diffusion(), Hybrid(0.25)]
             order, options = costliest.order, ranks.options
@@ -32,7 +31,7 @@ def of_variants(validation: Validation, space: Space) -> Objective:
 
 
 def of_blends(validation: Validation, members: Sequence[Algorithm]) -> Objective:
-    if not _ranks_hits(validation):
+    if not validation.metric.hits_only:
         return costs.affordable(validation, Blend(members), costs.TRIAL).merit
     users = costs.affordable(validation, Blend(members), costs.PASS)
     return _on_shortlists(users, members, lambda found: MemberScores(found, members))
@@ -46,15 +45,10 @@ def typical_score(validation: Validation, member: Algorithm) -> float:
     return fmean(score for block in blocks for score in block.scores.flatten().tolist()) or 1.0
 
 
-def _ranks_hits(validation: Validation) -> bool:
-    """Whether the metric depends only on the hits near the top of the lists."""
-    return validation.metric.k > 0 and validation.metric.name not in OF_LISTS
-
-
 def _on_shortlists(
     validation: Validation, scouts: Sequence[Algorithm], scorer: Callable[[Shortlist], Any]
 ) -> Objective:
-    metrics, hops = validation.neighbours, validation.folds[0].hops
+    metrics, hops = validation.metric.neighbours(), validation.folds[0].hops
     width = min(max(8 * validation.metric.k, 128), hops.user_item.shape[1])
     room = min(CANDIDATES, hops.settings.budget(hops.like.device) / CANDIDATE_BYTES)
     folds = validation.narrowed(room / width).folds

@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF
-from graphrec_torch.evaluation.holdout import Holdout, Measurement
+from graphrec_torch.evaluation.holdout import Holdout
+from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.formula.eigensolver import FixedColumns
 from graphrec_torch.formula.spectrum import spectrum

@@ -9,7 +9,7 @@ import pandas as pd
 from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.holdout import Progress
-from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import blending, costs, objectives
@@ -25,7 +25,7 @@ NO_ROWS = "A graph does not say which search led to a click; give the log instea
 def tune(
     algorithm: Algorithm | str,
     data: Any,
-    metric: str = "recall",
+    metric: MetricLike = "recall",
     k: int = 10,
     *,
     trials: int = 100,

@@ -11,8 +11,9 @@ import pandas as pd
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation.holdout import Holdout, Measurement
-from graphrec_torch.evaluation.metrics import AT_K, Metric
+from graphrec_torch.evaluation.holdout import Holdout
+from graphrec_torch.evaluation.measurement import Measurement
+from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.evaluation.splits import (
     LATEST_SHARE,
     GivenTest,
@@ -80,13 +81,6 @@ class Validation:
     def users(self) -> int:
         return sum(len(fold.users) for fold in self.folds)
 
-    @property
-    def neighbours(self) -> list[Metric]:
-        """The metric at cut-offs around its own. Their mean is smoother, so it guides a search."""
-        name, k = self.metric
-        cuts = {max(round(k * factor), 1) for factor in (0.5, 0.75, 1, 1.25, 1.5)}
-        return [Metric(name, cut) for cut in sorted(cuts)] if name in AT_K else [self.metric]
-
     def narrowed(self, users: float) -> Self:
         """The same cuts, with about so many users at most."""
         if users >= self.users:
@@ -96,12 +90,11 @@ class Validation:
 
     def measure(self, algorithm: Algorithm) -> float:
         """The metric itself, as a mean over the cuts."""
-        name = str(self.metric)
-        return fmean(fold.measure(algorithm, name)[name] for fold in self.folds)
+        return fmean(fold.measure(algorithm, self.metric)[self.metric] for fold in self.folds)
 
     def merit(self, algorithm: Algorithm) -> float:
-        names = list(map(str, self.neighbours))
-        return self.merit_of([fold.measure(algorithm, names) for fold in self.folds])
+        metrics = self.metric.neighbours()
+        return self.merit_of([fold.measure(algorithm, metrics) for fold in self.folds])
 
     def merit_of(self, measurements: list[Measurement]) -> float:
         """The mean of the neighbouring metrics, with the sign that makes higher better."""

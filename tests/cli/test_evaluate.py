@@ -23,7 +23,7 @@ def metrics(*argv):
 
 
 def test_one_algorithm_gives_one_flat_object_with_every_metric():
-    at_k = "recall precision ndcg mrr hits coverage novelty personalisation"
+    at_k = "recall precision ndcg mrr map hit_rate hits coverage novelty personalisation"
     others = {"hit_accumulation", "ranking_score", "users", "users_skipped"}
     assert set(metrics("task=evaluate", "k=20")) == {f"{m}@20" for m in at_k.split()} | others
 

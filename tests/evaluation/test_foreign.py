@@ -10,7 +10,7 @@ SMALL = pairs("a1 b1 b2 b3 c1"), pairs("a2 c2")
 
 @pytest.mark.parametrize("order", ["rank", "score", None])
 def test_a_table_of_our_own_lists_measures_as_the_algorithm_does(order, monkeypatch):
-    monkeypatch.setattr(foreign, "BLOCK_PLACES", 100)
+    monkeypatch.setattr(foreign, "BLOCK_ENTRIES", 100)
     table = Recommender("popular").fit(TRAIN).recommend(k=50)
     if order:
         table = table.sample(frac=1, random_state=0)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphrec_torch import Diffusion, InputError, Popular, Recommender, Tripartite, UserCF
-from graphrec_torch.evaluation import Holdout, Metric, TimeSplit, evaluate, metrics
+from graphrec_torch.evaluation import Holdout, Metric, TimeSplit, evaluate, scorecard
 from tests.cases import PATHS
 from tests.evaluation.logs import clicked, new_items, timed_log
 
@@ -35,8 +35,8 @@ def literal_top_k(algorithm, train, test, k):
     listed = [item for items in lists.values() for item in items]
     catalogue = {*train.item_id.dropna(), *test.item_id.dropna()}
 
-    def dcg(places):
-        return sum(1 / log2(place + 1) for place in places)
+    def dcg(ranks):
+        return sum(1 / log2(rank + 1) for rank in ranks)
 
     at_k = {
         "hits": sum(map(len, ranks.values())),
@@ -44,6 +44,8 @@ def literal_top_k(algorithm, train, test, k):
         "precision": mean(len(ranks[u]) / k for u in wanted),
         "ndcg": mean(dcg(ranks[u]) / dcg(range(1, min(k, len(wanted[u])) + 1)) for u in wanted),
         "mrr": mean(1 / ranks[u][0] if ranks[u] else 0 for u in wanted),
+        "hit_rate": mean(bool(ranks[u]) for u in wanted),
+        "map": mean(sum(n / r for n, r in enumerate(ranks[u], 1)) / len(wanted[u]) for u in wanted),
         "coverage": len(set(listed)) / len(catalogue),
         "novelty": mean(log2(train.user_id.nunique() / degree[item]) for item in listed),
         "personalisation": 1
@@ -80,18 +82,26 @@ def test_the_ranking_score_equals_its_definition(seed, algorithm):
 
 
 @given(st.integers(0, 999), ALGORITHMS, st.integers(1, 30))
-def test_recall_ndcg_and_mrr_agree_with_trec_eval(seed, algorithm, k):
+def test_the_metrics_of_hits_agree_with_trec_eval(seed, algorithm, k):
     train, test = case(seed)
     wanted = new_items(train, test)
     run = {
-        user: {item: float(-place) for place, item in enumerate(items)}
+        user: {item: float(-rank) for rank, item in enumerate(items)}
         for user, items in lists_of(algorithm, train, wanted, k).items()
     }
     judged = {user: dict.fromkeys(items, 1) for user, items in wanted.items()}
-    measures = {f"recall.{k}", f"ndcg_cut.{k}", f"P.{k}", "recip_rank"}
+    measures = {
+        f"recall.{k}",
+        f"ndcg_cut.{k}",
+        f"P.{k}",
+        "recip_rank",
+        f"map_cut.{k}",
+        f"success.{k}",
+    }
     pytrec_eval = pytest.importorskip("pytrec_eval")
     theirs = pytrec_eval.RelevanceEvaluator(judged, measures).evaluate(run).values()
     names = {"recall": f"recall_{k}", "ndcg": f"ndcg_cut_{k}", "precision": f"P_{k}"}
+    names |= {"map": f"map_cut_{k}", "hit_rate": f"success_{k}"}
     ours = evaluate(algorithm, train, test, k=k, metrics=[*names, "mrr"], device="cpu")
     for our_name, name in (names | {"mrr": "recip_rank"}).items():
         expected = sum(user[name] for user in theirs) / len(wanted)
@@ -114,7 +124,7 @@ def test_every_backend_and_device_gives_the_same_metrics(path, monkeypatch):
     train, test = case(0, users=10, rows=100)
     expected = literal_top_k(Popular(), train, test, 5)
     expected["ranking_score"] = literal_ranking_score(Popular(), train, test)
-    monkeypatch.setattr(metrics, "BLOCK_PLACES", 120)
+    monkeypatch.setattr(scorecard, "BLOCK_ENTRIES", 120)
     holdout = Holdout(train, test, Recommender(backend=path[0], device=path[1], block_size=5))
     found = holdout.measure("popular", k=5)
     assert {name: found[name] for name in expected} == pytest.approx(expected)
@@ -129,3 +139,9 @@ def test_a_metric_may_name_its_own_k():
 def test_a_wrong_metric_is_refused(text):
     with pytest.raises(InputError, match=r"recall|ranking_score"):
         Metric.parse(text)
+
+
+def test_shares_are_printed_with_decimals_and_counts_without():
+    shown = [Metric.parse(name).format(0.25, 0.01) for name in ("hit_rate", "map")]
+    assert shown == ["0.2500 ± 0.0100"] * 2
+    assert Metric.parse("hits").format(12345.0) == "12,345"

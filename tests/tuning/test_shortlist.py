@@ -79,5 +79,5 @@ def test_a_shortlist_wider_than_the_unseen_items_measures_exactly(fold):
     shortlist = Shortlist(fold, [Popular(), Hybrid()], 90)
     assert (shortlist.items == -1).any()
     scores = torch.tensor(literal_scores(Hybrid(), shortlist), device=shortlist.items.device)
-    found = shortlist.judge(scores, [Metric("ndcg", 90)])["ndcg@90"]
+    found = shortlist.judge(scores, [Metric.parse("ndcg@90")])["ndcg@90"]
     assert found == pytest.approx(fold.measure(Hybrid(), "ndcg@90")["ndcg@90"], abs=1e-4)

@@ -11,7 +11,7 @@ from graphrec_torch.cli.terminal import note, progress, say, show_table
 from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.evaluation import Evaluation, Holdout, evaluate
-from graphrec_torch.evaluation.metrics import format_value, parse_metrics
+from graphrec_torch.evaluation.metrics import Metric, parse_metrics
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
 from graphrec_torch.output.files import atomic, check_output
 
@@ -72,17 +72,17 @@ def show(evaluation: Evaluation) -> None:
         if runs[0].choice is not None:
             say(runs[0].choice)
     runs = evaluation.measurements[labels[0]]
-    metrics = list(runs[0].estimates)
+    metrics = list(runs[0].metrics.values())
     results = {label: evaluation[label] for label in labels}
     over = f"{len(runs)} splits" if len(runs) > 1 else "users"
     say(f"\nMean ± standard deviation over {over}" if len(runs) > 1 else "")
-    rows = [[name, *(_spread(results[label], name) for label in labels)] for name in metrics]
+    rows = [[str(m), *(_spread(results[label], m) for label in labels)] for m in metrics]
     if any(empty := [results[label].get("empty_lists", 0) for label in labels]):
         rows.append(["empty lists", *(f"{count:,.0f}" for count in empty)])
     show_table(["metric", *labels], rows, figures=True)
     if len(labels) > 1:
         say(f"\nDifference from {labels[0]} ± its 95% interval, paired over {over}")
-        rows = [[name, *(_difference(results[it], name) for it in labels[1:])] for name in metrics]
+        rows = [[str(m), *(_difference(results[it], m) for it in labels[1:])] for m in metrics]
         show_table(["metric", *labels[1:]], rows, figures=True)
         say("* The interval excludes zero.")
 
@@ -113,12 +113,12 @@ def asked_split(config: Config) -> Split | None:
     return TimeSplit(**given) if by == "time" else LeaveLastOut(config.seed)
 
 
-def _spread(result: dict[str, float], metric: str) -> str:
-    return format_value(metric, result[metric], result.get(f"{metric}_std"))
+def _spread(result: dict[str, float], metric: Metric) -> str:
+    return metric.format(result[str(metric)], result.get(f"{metric}_std"))
 
 
-def _difference(result: dict[str, float], metric: str) -> str:
+def _difference(result: dict[str, float], metric: Metric) -> str:
     difference, high = result[f"{metric}_diff"], result.get(f"{metric}_diff_high")
     margin = None if high is None else high - difference
     clear = margin is not None and abs(difference) > margin
-    return "* " * clear + "+" * (difference > 0) + format_value(metric, difference, margin)
+    return "* " * clear + "+" * (difference > 0) + metric.format(difference, margin)

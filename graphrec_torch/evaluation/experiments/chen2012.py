@@ -11,16 +11,18 @@ import pandas as pd
 from graphrec_torch.algorithms import Algorithm, Tripartite
 from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation.comparison import Evaluation, labelled
+from graphrec_torch.evaluation.candidates import labelled
 from graphrec_torch.evaluation.experiments.figures import Chart
 from graphrec_torch.evaluation.experiments.report import Marked, Report, Section
-from graphrec_torch.evaluation.holdout import Holdout, Measurement, Progress
+from graphrec_torch.evaluation.holdout import Holdout, Progress
 from graphrec_torch.evaluation.intervals import paired_margin
-from graphrec_torch.evaluation.metrics import ACCUMULATED, format_value
+from graphrec_torch.evaluation.measurement import Measurement, mean_curves
+from graphrec_torch.evaluation.metrics import HitAccumulation
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.recommender.model import Model
 
+ACCUMULATED = HitAccumulation.k
 HITS, TOTAL = f"hits@{ACCUMULATED}", "hit_accumulation"
 SHOWN = 30  # of the example user's queries and test items
 
@@ -73,7 +75,7 @@ def _table(main: Mapping[str, Measurement]) -> Section:
         gain, settings = run[TOTAL] - first[TOTAL], str(run.algorithm)
         margin = paired_margin([run.estimates[TOTAL]], [first.estimates[TOTAL]])
         rows.append((label, run[HITS], run[TOTAL], gain, margin, settings))
-        gap = "" if run is first else "+" * (gain > 0) + format_value(TOTAL, gain, margin)
+        gap = "" if run is first else "+" * (gain > 0) + HitAccumulation().format(gain, margin)
         shown.append((label, f"{run[HITS]:,}", f"{run[TOTAL]:,}", gap, settings))
     columns = ["algorithm", HITS, TOTAL, "difference", "margin", "settings"]
     heads = ["algorithm", HITS, "hit accumulation", f"against {baseline}", "settings"]
@@ -87,7 +89,7 @@ def _table(main: Mapping[str, Measurement]) -> Section:
 
 
 def _curves(main: Mapping[str, Measurement]) -> list[Section]:
-    curves = Evaluation({label: [run] for label, run in main.items()}).curves()
+    curves = mean_curves({label: [run] for label, run in main.items()})
     curves = curves[curves["k"] <= ACCUMULATED]
 
     def chart(x: str, y: str, x_label: str, y_label: str) -> Chart:
@@ -177,8 +179,8 @@ def _named(ids: pd.Index, titles: pd.Series | None) -> list[str]:
     """Each id's title, or else the id itself."""
     if titles is None:
         return [str(each) for each in ids]
-    places = Vocabulary.given("titles", titles.index).find(ids)
-    return [str(each if at < 0 else titles.iloc[at]) for each, at in zip(ids, places, strict=True)]
+    rows = Vocabulary.given("titles", titles.index).find(ids)
+    return [str(each if at < 0 else titles.iloc[at]) for each, at in zip(ids, rows, strict=True)]
 
 
 def _some(names: list[str]) -> str:

@@ -2,12 +2,10 @@
 
 import base64
 import json
-import platform
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 
 from graphrec_torch.evaluation.experiments.figures import Chart
+from graphrec_torch.evaluation.record import versions
 from graphrec_torch.output.files import PathLike, atomic, reporting_failure
 from graphrec_torch.output.tables import write_table
 
-_PACKAGES = {"graphrec-torch", "matplotlib", "numba", "numpy", "pandas", "pyarrow", "torch"}
 _CSS = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 p { overflow-wrap: break-word }
@@ -62,7 +60,8 @@ class Report:
     def write(self, folder: PathLike, about: Mapping[str, object], run: Mapping[str, Any]) -> Path:
         """Write everything, and return the page's path. `about` adds facts; `run` is recorded."""
         stem = Path(folder).expanduser() / self.name
-        provenance = json.dumps({**run, "versions": _versions()}, indent=2, ensure_ascii=False)
+        libraries = versions("matplotlib")
+        provenance = json.dumps({**run, "versions": libraries}, indent=2, ensure_ascii=False)
         files = {"-run.json": provenance.encode(errors="backslashreplace")}
         body = [_tag("h1", self.title), "<table>"]
         body += [
@@ -110,12 +109,3 @@ def _tag(name: str, text: object) -> str:
     )
     kind = ' class="figure"' if _FIGURE.fullmatch(str(text)) else ""
     return f"<{name}{kind}>{inner}</{name}>"
-
-
-def _versions() -> dict[str, str]:
-    found = {
-        name: package.version
-        for name in sorted(_PACKAGES)
-        for package in list(metadata.distributions(name=name))[:1]  # none, in a bare checkout
-    }
-    return {"python": platform.python_version()} | found

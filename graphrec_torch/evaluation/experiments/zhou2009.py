@@ -7,11 +7,11 @@ import pandas as pd
 import torch
 
 from graphrec_torch.algorithms import Algorithm, Diffusion
-from graphrec_torch.evaluation.comparison import labelled
+from graphrec_torch.evaluation.candidates import labelled
 from graphrec_torch.evaluation.experiments.figures import Chart
 from graphrec_torch.evaluation.experiments.report import Report, Section
 from graphrec_torch.evaluation.holdout import Holdout, Progress
-from graphrec_torch.evaluation.metrics import format_value, ranking_score
+from graphrec_torch.evaluation.metrics import RankingScore
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.kernels.ranks import average_ranks
 from graphrec_torch.recommender import Recommender
@@ -65,22 +65,25 @@ def sweep_a(holdout: Holdout, a_values: Sequence[float]) -> list[float]:
     """The ranking score of W + aW² for each a, from one W f and one W² f for each user."""
     model, threads = Model(Diffusion(), holdout.hops), holdout.hops.settings.thread_count()
 
-    def places() -> Iterator[torch.Tensor]:
+    def ranks() -> Iterator[torch.Tensor]:
         for first, block in model.engine.scores(model.profiles(holdout.users)):
             once = block.to(holdout.graph.device)
             twice, span = model.operator(once), (first, first + len(once))
             rows = holdout.targets.span(*span), holdout.seen.span(*span)
             yield torch.stack([average_ranks(once + a * twice, *rows, threads) for a in a_values])
 
-    each_a = torch.cat(list(places()), 1)
-    return [ranking_score(row, holdout.targets, holdout.seen).value for row in each_a]
+    each_a = torch.cat(list(ranks()), 1)
+    cards = [holdout.scorecard([RankingScore()]) for _ in a_values]
+    for card, row in zip(cards, each_a, strict=True):
+        card.add_ranks(row)
+    return [card.measurement(holdout.users_skipped)[SCORE] for card in cards]
 
 
 def _table(scores: pd.DataFrame, methods: Mapping[Algorithm, float | None]) -> Section:
     names = pd.DataFrame({"method": list(labelled(list(methods))), "paper": list(methods.values())})
     numbers = names.dropna(axis=1, how="all").join(scores)
     ours = [
-        format_value(SCORE, mean, None if pd.isna(std) else std)
+        RankingScore().format(mean, None if pd.isna(std) else std)
         for mean, std in zip(scores[SCORE], scores["std"], strict=True)
     ]
     table = pd.DataFrame({"method": names["method"], "ranking score": ours})
@@ -89,7 +92,7 @@ def _table(scores: pd.DataFrame, methods: Mapping[Algorithm, float | None]) -> S
             f"{value:#.3g}" if value >= 0.1 else f"{value:g}" for value in names.paper
         ]
     text = (
-        "A test item's place among its user's unseen items, as a share of their number; lower is "
+        "A test item's rank among its user's unseen items, as a share of their number; lower is "
         "better. Mean ± standard deviation over the splits."
     )
     return Section("table", "Ranking score", text, numbers, table=table)
