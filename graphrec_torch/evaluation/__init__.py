@@ -7,6 +7,7 @@ from graphrec_torch.evaluation.lists import UserLists
 from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import METRICS, FunctionMetric, Metric, MetricLike
 from graphrec_torch.evaluation.results import Evaluation
+from graphrec_torch.evaluation.scores import Scores
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Metric",
     "MetricLike",
     "RandomSplit",
+    "Scores",
     "Split",
     "TimeSplit",
     "UserLists",

@@ -2,26 +2,36 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.data.log import as_log
+from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.errors import InputError
+from graphrec_torch.evaluation.data import Matrix
 from graphrec_torch.evaluation.record import Json, plain
+from graphrec_torch.evaluation.scores import Scores, ScoreSource
+from graphrec_torch.operators import Operator
 from graphrec_torch.recommender import Chooser
 
-Candidate: TypeAlias = Algorithm | Chooser | pd.DataFrame
+Candidate: TypeAlias = Algorithm | Chooser | Operator | Scores | pd.DataFrame
+"""A DataFrame here is a table of lists. One of scores has become `Scores`."""
+
+CandidateLike: TypeAlias = Candidate | ScoreSource | str | Mapping[str, object]
+Candidates: TypeAlias = CandidateLike | Sequence[CandidateLike] | Mapping[str, CandidateLike]
 
 
-def labelled(algorithms: Any) -> dict[str, Candidate]:
+def labelled(algorithms: Candidates) -> dict[str, Candidate]:
     """Each candidate under its name, with its own parameters where names are shared."""
     if isinstance(algorithms, Mapping) and "name" not in algorithms:
-        found = {str(label): _candidate(each) for label, each in algorithms.items()}
+        found = {str(label): as_candidate(each) for label, each in algorithms.items()}
     else:
-        several = isinstance(algorithms, list | tuple)
-        candidates = [_candidate(each) for each in (algorithms if several else [algorithms])]
+        several = isinstance(algorithms, list | tuple) and not _are_factors(algorithms)
+        given = algorithms if several and isinstance(algorithms, Sequence) else [algorithms]
+        candidates = [as_candidate(each) for each in given]
         names, found = Counter(map(_name, candidates)), {}
         for number, candidate in enumerate(candidates, 1):
             name = _name(candidate)
@@ -32,27 +42,68 @@ def labelled(algorithms: Any) -> dict[str, Candidate]:
     return found
 
 
+def as_candidate(given: object) -> Candidate:
+    if isinstance(given, Algorithm | str | Mapping):
+        return Algorithm.from_config(given)
+    if isinstance(given, pd.DataFrame):
+        return given if _holds_lists(given) else _unless_square(Scores(given))
+    if isinstance(given, Chooser | Operator | Scores):
+        return given
+    if isinstance(given, Matrix) or (isinstance(given, tuple) and _are_factors(given)):
+        return _unless_square(Scores(given))
+    if callable(given) and not isinstance(given, type):
+        return Scores(given)
+    raise InputError(
+        "evaluate takes algorithms, their names, trained operators, scoring functions, matrices "
+        f"of scores or tables of recommendations; not a {type(given).__name__}."
+    )
+
+
+def is_fitted(candidate: Candidate) -> bool:
+    """Whether it was trained elsewhere, and so belongs to one split."""
+    return isinstance(candidate, Operator | Scores | pd.DataFrame)
+
+
 def config_of(candidate: Candidate) -> Json:
     """What a record says of a candidate."""
     if isinstance(candidate, pd.DataFrame):
         return {"name": "table", "rows": len(candidate)}
+    if isinstance(candidate, Scores | Operator):
+        return {"name": _name(candidate), "shape": list(candidate.shape)}
     return plain(candidate)
 
 
-def _candidate(given: Any) -> Candidate:
-    if isinstance(given, pd.DataFrame | Chooser):
-        return given
-    if not isinstance(given, Algorithm | str | Mapping):
+def _are_factors(given: object) -> bool:
+    return (
+        isinstance(given, tuple) and len(given) == 2 and all(isinstance(m, Matrix) for m in given)
+    )
+
+
+def _holds_lists(table: pd.DataFrame) -> bool:
+    try:
+        as_log(table.iloc[:0], query=False, timestamp=False)
+    except NoColumnError:
+        return False
+    return True
+
+
+def _unless_square(scores: Scores) -> Scores:
+    """Refuse scores that would fit just as well with users and items exchanged."""
+    users, items = (
+        set(scores.ids[layer].array.to_pylist()) if layer in scores.ids else None
+        for layer in ("users", "items")
+    )
+    if scores.shape[0] == scores.shape[1] and users == items:
         raise InputError(
-            "evaluate takes algorithms, their names or tables of recommendations; "
-            f"not a {type(given).__name__}."
+            f"{scores} is square, so its shape does not show which side has the users. "
+            "If they come first, as rows or as the first factors, say so with Scores(...)."
         )
-    return Algorithm.from_config(given)
+    return scores
 
 
 def _name(candidate: Candidate) -> str:
-    if isinstance(candidate, pd.DataFrame):
-        return "table"
+    if isinstance(candidate, pd.DataFrame | Operator):
+        return "table" if isinstance(candidate, pd.DataFrame) else "trained"
     return getattr(candidate, "name", type(candidate).__name__.lower())
 
 

@@ -2,26 +2,28 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from graphrec_torch.errors import InputError, check_whole
-from graphrec_torch.evaluation.candidates import config_of, labelled
-from graphrec_torch.evaluation.foreign import measure_table
+from graphrec_torch.evaluation.candidates import Candidates, config_of, is_fitted, labelled
+from graphrec_torch.evaluation.data import Data, is_data, log_or_graph, rows_to_test
 from graphrec_torch.evaluation.holdout import Holdout, Progress
+from graphrec_torch.evaluation.list_tables import measure_table
 from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import MetricLike, parse_metrics
 from graphrec_torch.evaluation.record import Setup, snapshot
 from graphrec_torch.evaluation.results import Evaluation
 from graphrec_torch.evaluation.splits import GivenTest, RandomSplit, Split, repeated
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 
 
 def evaluate(
-    algorithms: Any,
-    log: pd.DataFrame,
-    test: pd.DataFrame | Split | None = None,
+    algorithms: Candidates,
+    log: Data,
+    test: Data | Split | None = None,
     *,
     k: int = 10,
     metrics: Iterable[MetricLike] | MetricLike | None = None,
@@ -36,27 +38,37 @@ def evaluate(
 ) -> Evaluation:
     """Measure one algorithm, a list of them, or a mapping from labels to them.
 
-    Each is an `Algorithm`, its name, an `Auto`, or a table of recommendations from elsewhere.
-    `test` is a split of `log`, or the test rows themselves; by default it is a random tenth of
-    the pairs. `repeats` draws a random split that many times. `clicks` and `sample` narrow the
+    Each is an `Algorithm`, its name or an `Auto`; or something trained elsewhere: an operator, a
+    table of recommendations, or scores in any form that `Scores` takes.
+
+    `log` may also be a `Graph` or a users × items matrix. `test` is a split of it, or the test
+    data itself; by default it is a random tenth of the pairs. `metrics` are names, `Metric`s or
+    functions. `repeats` draws a random split that many times. `clicks` and `sample` narrow the
     users; see `Holdout`. Other keywords, such as `device`, are `Recommender`'s, or come with
     `recommender`. `on_holdout` is shown the first split before anything is measured.
     """
     candidates, chosen = labelled(algorithms), parse_metrics(metrics, k)
-    if isinstance(test, pd.DataFrame):
-        test = GivenTest(test)
-    splits = repeated(RandomSplit(seed=seed) if test is None else test, repeats)
-    of_lists = [metric for metric in chosen if not metric.needs_ranks]
-    if any(isinstance(candidate, pd.DataFrame) for candidate in candidates.values()):
-        if repeats > 1:
-            raise InputError("A table of recommendations belongs to one split. Leave out repeats.")
-        if metrics is not None and of_lists != chosen:
-            raise InputError("ranking_score needs every item's score, which a table does not have.")
     if sample is not None:
         check_whole("sample", sample, 1)
     if recommender and settings:
         raise InputError(f"Give {', '.join(settings)} to the recommender, or leave that out.")
     recommender = recommender or Recommender(**settings)
+    data = log_or_graph(log, recommender)
+    splits = repeated(_as_split(test, data, seed), repeats)
+    for label in (label for label, candidate in candidates.items() if is_fitted(candidate)):
+        if repeats > 1:
+            raise InputError(f"{label} was made for one split. Leave out repeats.")
+        if test is None:
+            warnings.warn(
+                f"{label} was made elsewhere, but the test pairs are drawn here from the data "
+                "given. If it was trained on those, its figures are too good. Pass the test data.",
+                stacklevel=2,
+            )
+    of_lists = [metric for metric in chosen if not metric.needs_ranks]
+    has_table = any(isinstance(candidate, pd.DataFrame) for candidate in candidates.values())
+    if has_table and metrics is not None and len(of_lists) < len(chosen):
+        name = next(metric for metric in chosen if metric.needs_ranks)
+        raise InputError(f"{name} needs every item's score, which a table does not have.")
     found: dict[str, list[Measurement]] = {label: [] for label in candidates}
 
     def report(done: int, total: int) -> None:
@@ -64,7 +76,7 @@ def evaluate(
             progress(sum(map(len, found.values())) * total + done, repeats * len(found) * total)
 
     for split in splits:
-        holdout = Holdout.of(log, split, recommender, clicks=clicks).sample(sample, seed)
+        holdout = Holdout.of(data, split, recommender, clicks=clicks).sample(sample, seed)
         if on_holdout and split is splits[0]:
             on_holdout(holdout)
         for label, candidate in candidates.items():
@@ -84,6 +96,12 @@ def evaluate(
     reading = recommender.weights, recommender.fold_queries, recommender.edges
     options = {"seed": seed, "repeats": repeats, "sample": sample, "clicks": clicks}
     setup = Setup(
-        configs, snapshot(log), splits[0], *reading, {**options, "device": recommender.device}
+        configs, snapshot(data), splits[0], *reading, {**options, "device": recommender.device}
     )
     return Evaluation(found, setup)
+
+
+def _as_split(test: Data | Split | None, data: pd.DataFrame | Graph, seed: int) -> Split:
+    if test is None:
+        return RandomSplit(seed=seed)
+    return GivenTest(rows_to_test(test, data)) if is_data(test) else cast(Split, test)

@@ -13,9 +13,14 @@ from torch import Tensor
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.data.log import as_log
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.evaluation.alignment import KnownIds
+from graphrec_torch.evaluation.candidates import CandidateLike, as_candidate
+from graphrec_torch.evaluation.data import Data, cut, log_or_graph, rows_to_test, with_edges_by_id
 from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import Metric, MetricLike, parse_metrics
+from graphrec_torch.evaluation.ranking import rank_scores
 from graphrec_torch.evaluation.scorecard import Scorecard
+from graphrec_torch.evaluation.scores import Scores
 from graphrec_torch.evaluation.splits import GivenTest, Split, is_click
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.graph.graph import Graph
@@ -23,6 +28,7 @@ from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.recommender import Chooser, Recommender
 from graphrec_torch.recommender.model import Model
+from graphrec_torch.threads import thread_limit
 
 CHEN_CLICKS = 10, 50
 Progress = Callable[[int, int], object]  # takes the work done, and its total
@@ -33,6 +39,7 @@ class Holdout:
 
     Those are the users with a click or a search in training, and a test pair that is not in
     training. `clicks=(10, 50)` narrows them to users with so many distinct items on both sides.
+    Each side is a log, a `Graph` or a matrix; a test matrix is in the training graph's positions.
     `recommender` supplies the device, the engine's settings and the way a log becomes a graph.
 
     Items that only the test rows have come last in the graph, without edges. `users` holds
@@ -41,20 +48,26 @@ class Holdout:
 
     def __init__(
         self,
-        train: pd.DataFrame | Graph,
-        test: pd.DataFrame,
+        train: Data,
+        test: Data,
         recommender: Recommender | None = None,
         *,
         clicks: Sequence[int] | None = None,
     ):
-        self.train, self.recommender = train, recommender or Recommender()
+        self.recommender = recommender or Recommender()
+        self.train = log_or_graph(train, self.recommender)
+        test = rows_to_test(test, self.train)
         self.split: Split = GivenTest(test[:0])  # a chooser must not get the test rows
         low, high = _bounds(clicks)
         test = as_log(test, timestamp=False)
         (user_ids, users, _), (item_ids, items, _) = (
             Vocabulary.encode(test[column]) for column in ("user_id", "item_id")
         )
-        graph = self.recommender.graph_of(train).with_items(item_ids.array)
+        graph = self.recommender.graph_of(self.train)
+        given = self.train if isinstance(self.train, Graph) else graph  # further edges add nodes
+        test_ids = {"users": user_ids, "items": item_ids}
+        self._ids = KnownIds(given.parts.layers, test_ids, isinstance(self.train, Graph))
+        graph = graph.with_items(item_ids.array)
         self.graph, self.hops = graph, Hops(graph, settings=self.recommender.settings)
 
         clicked = is_click(test, items)
@@ -83,14 +96,18 @@ class Holdout:
     @classmethod
     def of(
         cls,
-        log: pd.DataFrame,
+        log: Data,
         split: Split,
         recommender: Recommender | None = None,
         *,
         clicks: Sequence[int] | None = None,
     ) -> Self:
-        """Cut a log. A chooser that is measured here learns how, to cut its validation alike."""
-        holdout = cls(*split(log), recommender, clicks=clicks)
+        """Cut the data. A chooser that is measured here learns how, to cut its validation alike."""
+        recommender = recommender or Recommender()
+        data = log_or_graph(log, recommender)
+        if isinstance(data, pd.DataFrame) and not isinstance(split, GivenTest):
+            recommender = with_edges_by_id(recommender, data)
+        holdout = cls(*cut(data, split), recommender, clicks=clicks)
         if not isinstance(split, GivenTest):
             holdout.split = split
         return holdout
@@ -110,22 +127,28 @@ class Holdout:
 
     def measure(
         self,
-        algorithm: Algorithm | Chooser | str,
+        algorithm: CandidateLike,
         metrics: Iterable[MetricLike] | MetricLike | None = None,
         k: int = 10,
         progress: Progress | None = None,
     ) -> Measurement:
         """The metrics given, or all. `k` is for those that do not name their own."""
         card, choice = self.scorecard(parse_metrics(metrics, k)), None
-        if isinstance(algorithm, Chooser):
-            chooser = algorithm
-            if hasattr(algorithm, "for_split"):
-                chooser = algorithm.for_split(self.split)
+        candidate, report = as_candidate(algorithm), progress or (lambda done, total: None)
+        if isinstance(candidate, pd.DataFrame):
+            raise InputError("Give a table of recommendations to evaluate, not to a Holdout.")
+        if isinstance(candidate, Scores):
+            with thread_limit(self.recommender.settings.threads):
+                rank_scores(candidate, self._ids, card, self.recommender.settings, report)
+            return card.measurement(self.users_skipped)
+        if isinstance(candidate, Chooser):
+            chooser = candidate
+            if hasattr(candidate, "for_split"):
+                chooser = candidate.for_split(self.split)
             choice = chooser.resolve(self.train, self.recommender)
-            algorithm = choice.algorithm
-        model = Model(Algorithm.from_config(algorithm), self.hops)
+            candidate = choice.algorithm
+        model = Model(Algorithm.from_config(candidate), self.hops)
         profiles, count = model.profiles(self.users), len(self.users)
-        report = progress or (lambda done, total: None)
         total = count * (card.needs_ranks + bool(card.depth))
         if card.needs_ranks:
             ranks = []

@@ -67,7 +67,7 @@ class Setup:
 
 
 def snapshot(data: pd.DataFrame | Graph) -> pd.DataFrame | Graph:
-    """The data as it is now. A log's columns are shared until one is written to."""
+    """The data as it is now. Under pandas' copy-on-write, no column is copied until it changes."""
     return data.copy(deep=False) if isinstance(data, pd.DataFrame) else data
 
 

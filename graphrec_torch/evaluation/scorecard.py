@@ -31,7 +31,8 @@ class Scorecard:
         self._of_ranks = [metric for metric in metrics if metric.needs_ranks]
         self.depth = max((metric.k for metric in self._of_lists), default=0)
         self.needs_ranks = bool(self._of_ranks)
-        self._degrees, self._seen_counts = hops.user_item.counts(incoming=True), seen.lengths()
+        self.degrees, self.seen = hops.user_item.counts(incoming=True), seen
+        self._seen_counts = seen.lengths()
         self._collected: dict[str, list[Tensor]] = {str(metric): [] for metric in metrics}
         self._hits_by_rank = users.new_zeros(min(self.depth, targets.width))
         self._empty_lists = users.new_zeros(())
@@ -54,7 +55,7 @@ class Scorecard:
         no_lists = self.users.new_empty(len(self.users), 0)
         lists = UserLists(
             0, self.users, no_lists, no_lists.bool(), self.targets, self._seen_counts,
-            self._degrees, self.graph, ranks.to(self.graph.device),
+            self.degrees, self.graph, ranks.to(self.graph.device),
         )  # fmt: skip
         for metric in self._of_ranks:
             self._collect(metric, lists)
@@ -80,7 +81,7 @@ class Scorecard:
         self._empty_lists += (items.amax(1) < 0).sum()
         whole = UserLists(
             self.depth, self.users[rows], items, hits, targets, self._seen_counts[rows],
-            self._degrees, self.graph,
+            self.degrees, self.graph,
         )  # fmt: skip
         cuts = {k: whole.cut(k) for k in {metric.k for metric in self._of_lists}}
         for metric in self._of_lists:

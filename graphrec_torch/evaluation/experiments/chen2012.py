@@ -3,7 +3,6 @@ Propagation, 2012."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from graphrec_torch.evaluation.measurement import Measurement, mean_curves
 from graphrec_torch.evaluation.metrics import HitAccumulation
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.graph.vocabulary import Vocabulary
+from graphrec_torch.recommender import Chooser
 from graphrec_torch.recommender.model import Model
 
 ACCUMULATED = HitAccumulation.k
@@ -31,10 +31,10 @@ def report(
     holdout: Holdout,
     split: Split,
     dataset: Dataset,
-    algorithms: Sequence[Any],
+    algorithms: Sequence[Algorithm | Chooser],
     iterations: Sequence[int],
     alphas: Sequence[float],
-    user: Any,
+    user: str | int | None,
     k: int,
     progress: Progress,
 ) -> Report:
@@ -128,7 +128,7 @@ def _sweep(
     return Section(parameter, f"Hit accumulation against {symbol}", text, numbers, chart)
 
 
-def _row_of(holdout: Holdout, user: Any) -> int:
+def _row_of(holdout: Holdout, user: str | int) -> int:
     rows = (holdout.users == int(holdout.graph.find("users", [user])[0])).nonzero()
     if not len(rows):
         raise InputError(

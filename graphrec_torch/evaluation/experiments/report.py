@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -57,7 +56,9 @@ class Report:
     facts: Mapping[str, object]
     sections: Sequence[Section]
 
-    def write(self, folder: PathLike, about: Mapping[str, object], run: Mapping[str, Any]) -> Path:
+    def write(
+        self, folder: PathLike, about: Mapping[str, object], run: Mapping[str, object]
+    ) -> Path:
         """Write everything, and return the page's path. `about` adds facts; `run` is recorded."""
         stem = Path(folder).expanduser() / self.name
         libraries = versions("matplotlib")

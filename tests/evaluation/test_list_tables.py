@@ -1,7 +1,7 @@
 import pytest
 
 from graphrec_torch import InputError, Recommender
-from graphrec_torch.evaluation import RandomSplit, evaluate, foreign
+from graphrec_torch.evaluation import RandomSplit, evaluate, list_tables
 from tests.evaluation.logs import pairs, timed_log
 
 TRAIN, TEST = RandomSplit(0.3)(timed_log())
@@ -10,7 +10,7 @@ SMALL = pairs("a1 b1 b2 b3 c1"), pairs("a2 c2")
 
 @pytest.mark.parametrize("order", ["rank", "score", None])
 def test_a_table_of_our_own_lists_measures_as_the_algorithm_does(order, monkeypatch):
-    monkeypatch.setattr(foreign, "BLOCK_ENTRIES", 100)
+    monkeypatch.setattr(list_tables, "BLOCK_ENTRIES", 100)
     table = Recommender("popular").fit(TRAIN).recommend(k=50)
     if order:
         table = table.sample(frac=1, random_state=0)

@@ -1,0 +1,105 @@
+"""Training and test data as logs, graphs or matrices, and how each is cut."""
+
+import copy
+from dataclasses import replace
+from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from torch import Tensor
+
+from graphrec_torch.errors import InputError
+from graphrec_torch.evaluation.splits import GivenTest, Split
+from graphrec_torch.graph.edges import as_edges, entries
+from graphrec_torch.graph.events import LAYERS
+from graphrec_torch.graph.graph import Graph
+from graphrec_torch.recommender import Recommender
+
+
+@runtime_checkable
+class SciPySparse(Protocol):
+    def tocoo(self) -> object: ...
+
+
+@runtime_checkable
+class TorchSparse(Protocol):
+    def sparse_sizes(self) -> tuple[int, int]: ...
+
+
+Matrix: TypeAlias = Tensor | np.ndarray | SciPySparse | TorchSparse
+Data: TypeAlias = pd.DataFrame | Graph | Matrix | tuple[Tensor, Tensor]
+"""A log, a graph, or a users × items matrix in any form that `Graph` takes."""
+
+
+def is_data(given: object) -> TypeGuard[Data]:
+    return isinstance(given, pd.DataFrame | Graph | Matrix | tuple)
+
+
+def log_or_graph(data: Data, recommender: Recommender) -> pd.DataFrame | Graph:
+    """A matrix becomes a graph that keeps its positions."""
+    if isinstance(data, pd.DataFrame | Graph):
+        return data
+    return Graph(data, weights=recommender.weights, fold_queries=recommender.fold_queries)
+
+
+def rows_to_test(test: Data, train: pd.DataFrame | Graph) -> pd.DataFrame:
+    """Test data as a log. A matrix has no ids, so it is read in the training graph's positions."""
+    if isinstance(test, pd.DataFrame):
+        return test
+    if isinstance(test, Graph):
+        return rows_of(test)
+    if not isinstance(train, Graph):
+        raise InputError(
+            "The test matrix has no ids to match with those of the training log. "
+            "Give Graph(matrix, users=..., items=...), or the test rows as a log."
+        )
+    given, users, items = entries(test, "The test matrix"), train.users, train.items
+    if given.shape is None:  # an edge_index states no shape, so it may number further nodes
+        users, items = (
+            range(max(len(ids), given.extent(axis))) if isinstance(ids, pd.RangeIndex) else ids
+            for axis, ids in enumerate((users, items))
+        )
+    edges = as_edges(given, (len(users), len(items)), "The test matrix")
+    return rows_of(Graph(edges, users=users, items=items))
+
+
+def rows_of(graph: Graph) -> pd.DataFrame:
+    """The graph's events as a log. `event` is each row's number among them."""
+    events = graph.events
+    columns = {"event": pa.array(np.arange(len(events)))}
+    for layer in ("users", "items"):
+        positions = events[layer].to_numpy()
+        columns[LAYERS[layer]] = graph.ids(layer).take(pa.array(positions, mask=positions < 0))
+    for name, column in (("time", "timestamp"), ("liked", "liked")):
+        if name in events.column_names:
+            columns[column] = events[name]
+    table = pa.table(columns).filter(pc.is_valid(columns["user_id"]))
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # beside missing ids
+    return table.to_pandas(types_mapper=exact.get)
+
+
+def cut(data: pd.DataFrame | Graph, split: Split) -> tuple[pd.DataFrame | Graph, pd.DataFrame]:
+    """The training and the test data. A graph keeps its nodes and its further edge sets."""
+    if isinstance(split, GivenTest):
+        return data, split.test
+    if not isinstance(data, Graph):
+        return split(data)
+    if (data.events["users"].to_numpy() < 0).any():
+        raise InputError(
+            "This graph does not say which search led to a click, so its query edges would give "
+            "the held-out clicks away. Give the log, or the test data itself."
+        )
+    train, test = split(rows_of(data))
+    parts = replace(data.parts, events=data.events.take(train["event"].to_numpy(np.int64)))
+    return Graph.of_parts(parts.linked(data.dtype)).to(data.device), test
+
+
+def with_edges_by_id(recommender: Recommender, log: pd.DataFrame) -> Recommender:
+    """A further matrix is in the whole log's positions. A cut moves those, but not the ids."""
+    if all(isinstance(edges, pd.DataFrame) for edges in recommender.edges.values()):
+        return recommender
+    by_id = copy.copy(recommender)
+    by_id.edges = dict(recommender.graph_of(log).further_edges().items())
+    return by_id
