@@ -19,7 +19,10 @@ class Evaluation:
     setup: Setup
 
     def __getitem__(self, key: str) -> Any:
-        """An algorithm's metrics by its label. A lone algorithm's are also found by name."""
+        """An algorithm's metrics by its label. A lone algorithm's are also found by name.
+
+        That is a dict of numbers for a label, and a number for a metric.
+        """
         if key in self.measurements:
             return self._flat(self.measurements[key])
         if key not in (found := self.to_dict()):

@@ -14,6 +14,8 @@ from graphrec_torch.formula.hops import Hops
 from graphrec_torch.kernels.csr import Csr
 
 BLOCK_ENTRIES = 1 << 20  # of lists at a time, which bounds the working memory
+FILTER_RATIO = 16  # table entries for each target: about one miss in so many is searched for
+MOST_FILTER_BYTES = 1 << 24
 
 
 class Scorecard:
@@ -96,4 +98,10 @@ def _hits(items: Tensor, targets: Csr) -> Tensor:
     stride = targets.width + 1  # so that item -1 is no item of the row before
     wanted = targets.row_indices() * stride + targets.indices
     keys = items + torch.arange(len(items), device=items.device)[:, None] * stride
-    return wanted.take(torch.searchsorted(wanted[:-1], keys)) == keys
+    # Few entries are hits, so a table of the targets' low bits spares most a binary search.
+    size = min(1 << (FILTER_RATIO * len(wanted)).bit_length(), MOST_FILTER_BYTES)
+    table = wanted.new_zeros(size, dtype=torch.bool).index_fill_(0, wanted & (size - 1), True)
+    hits = table.take(keys & (size - 1))
+    likely = hits.nonzero(as_tuple=True)
+    keys = keys[likely]
+    return hits.index_put_(likely, wanted[torch.searchsorted(wanted[:-1], keys)] == keys)
