@@ -8,10 +8,14 @@ from torch import Tensor
 
 from graphrec_torch.errors import InputError
 from graphrec_torch.operators import Operator, Sparse
-from graphrec_torch.operators.algebra import Scaling
+from graphrec_torch.operators.arithmetic import DiagonalMatrix, SparseMatrix
 
 INPUT = 0
 OUT_OF_RANGE = "The scores leave the range of float32. Scale the weights, or use smaller exponents."
+NOT_A_NUMBER = (
+    "The operator holds NaN, as a negative degree to a fractional power is. Keep learned edge "
+    "weights positive, and take a signed matrix's degrees from A.abs()."
+)
 _LARGEST = 1e35
 
 
@@ -81,14 +85,15 @@ class _Recorder:
         self.device = device
         self.widths = [inputs]
         self.terms: list[list[_Term]] = [[]]  # each value is the sum of its terms
-        self.factors: dict[Scaling, float | Tensor] = {}
+        self.factors: dict[DiagonalMatrix, float | Tensor] = {}
 
-    def factor(self, diagonal: Scaling) -> float | Tensor:
+    def factor(self, diagonal: DiagonalMatrix) -> float | Tensor:
         if diagonal not in self.factors:
             self.factors[diagonal] = diagonal.factor(torch.float64)
         return self.factors[diagonal]
 
-    def hop(self, x: _Scaled, matrix: Sparse | Tensor) -> _Scaled:
+    def hop(self, x: _Scaled, matrix: SparseMatrix | Tensor) -> _Scaled:
+        assert isinstance(matrix, Sparse | Tensor)
         moved = self._new(matrix.shape[1], [(replace(x, number=1.0), matrix)])
         return replace(moved, number=x.number)
 
@@ -146,6 +151,6 @@ class _Recorder:
             size = (self.widths[x.value],)
             return torch.full(size, x.number, dtype=torch.float32, device=self.device)
         sizes = x.diagonal.abs()
-        if bool(((sizes > _LARGEST) | (sizes < 1 / _LARGEST) & (sizes > 0)).any()):
-            raise InputError(OUT_OF_RANGE)
+        if not bool(((sizes <= _LARGEST) & (sizes >= 1 / _LARGEST) | (sizes == 0)).all()):
+            raise InputError(NOT_A_NUMBER if sizes.isnan().any() else OUT_OF_RANGE)
         return (x.diagonal * x.number).float()

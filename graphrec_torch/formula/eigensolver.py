@@ -22,7 +22,7 @@ class FixedColumns(Columns):
 
     def __init__(self, dtype: torch.dtype):
         super().__init__(dtype)
-        self.factor = functools.cache(self.factor)  # type: ignore[method-assign]
+        self.factor = functools.cache(self.factor)  # type: ignore[method-assign, assignment]
 
 
 def eigenpairs(square: Operator, side: int, rank: int) -> tuple[Tensor, Tensor]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,20 @@ from graphrec_torch.errors import InputError
 
 # Kernels index with 32 bits, and need room to round a count up to whole blocks.
 LIMIT = 2**31 - 2**24
+_ODD_MULTIPLIER = 0x2545F4914F6CDD1D  # spreads neighbouring keys over all 64 bits
+
+
+class SciPyMatrix(Protocol):
+    def tocoo(self) -> object: ...
+
+
+class TorchSparseTensor(Protocol):
+    def sparse_sizes(self) -> tuple[int, int]: ...
+
+
+Array = Tensor | np.ndarray | Sequence[float] | Sequence[Sequence[float]]
+# An array is a dense matrix or an edge_index, and a pair is (edge_index, weights).
+Matrix = Array | tuple[Array, Array | None] | SciPyMatrix | TorchSparseTensor
 
 
 class Entries(NamedTuple):
@@ -34,24 +50,31 @@ class Entries(NamedTuple):
         return max(int(self.indices[axis].max()) + 1, 0) if self.indices.numel() else 0
 
 
-def as_edges(matrix: Any, shape: tuple[int, int] | None = None, name: str = "matrix") -> Tensor:
+def as_edges(
+    matrix: Matrix | Entries,
+    shape: tuple[int, int] | None = None,
+    name: str = "matrix",
+    signed: bool = False,
+) -> Tensor:
     """Turn a matrix into an edge set, or refuse it.
 
     `matrix` is a SciPy matrix, a torch tensor of any layout, a `torch_sparse.SparseTensor`, an
     `edge_index` (integers, 2 × edges) or a pair `(edge_index, weights)`. Repeated entries add up,
     except in a bare `edge_index`, where every edge weighs 1. The result shares no memory with
     `matrix`, and gradients reach the weights given.
+
+    An entry of 0 is no edge, and a negative one is refused. With `signed`, both are kept.
     """
     given = entries(matrix, name)
     indices, weights = given.indices, given.weights
     size = tuple(shape or given.shape or (given.extent(0), given.extent(1)))
-    _check(given, size, name)
+    _check(given, size, name, signed)
 
-    keys = indices[0] << 32 | indices[1]
+    keys = _keys(indices)
     ordered = bool((keys[1:] > keys[:-1]).all())
     if (source := given.source) is not None and source.requires_grad:
         if not source.is_coalesced():  # only then does torch let gradients through
-            return as_edges(source.coalesce(), shape, name)
+            return as_edges(source.coalesce(), shape, name, signed)
         weights = source.values()
     if ordered and given.borrowed:
         indices = indices.clone(memory_format=torch.contiguous_format)
@@ -65,7 +88,21 @@ def as_edges(matrix: Any, shape: tuple[int, int] | None = None, name: str = "mat
     if not ordered:
         keys, edge = keys.unique(return_inverse=True)
         indices, weights = _unpack(keys), weights.new_zeros(len(keys)).index_add(0, edge, weights)
-    return _without_zeros(indices, weights, size)
+    return _of_sums(indices, weights, size, keep_zeros=signed)
+
+
+def inverse_of(given: Entries, coalesced: Tensor) -> Tensor | None:
+    """The position of each given entry in the coalesced tensor, or None if that is its own."""
+    if torch.equal(given.indices, coalesced.indices()):
+        return None
+    return torch.searchsorted(_keys(coalesced.indices()), _keys(given.indices), out_int32=True)
+
+
+def checksum(edges: Tensor) -> int:
+    """Tells edge sets apart by their entries, whatever their shape, device and dtype."""
+    mixed = (_keys(edges.indices()) + 1) * _ODD_MULTIPLIER
+    bits = edges.detach().values().float().view(torch.int32).long()
+    return int(((mixed ^ mixed >> 32) * (2 * bits + 1)).sum())
 
 
 def entries(matrix: Any, name: str) -> Entries:
@@ -146,7 +183,7 @@ def from_pairs(
         summed = np.flatnonzero(np.repeat(sums > 2, sums))
         weights[summed] = weights[summed[np.lexsort((weights[summed], keys[summed]))]]
         sums = np.add.reduceat(weights, starts)
-    return _without_zeros(indices, torch.from_numpy(sums).to(dtype), shape), len(keys)
+    return _of_sums(indices, torch.from_numpy(sums).to(dtype), shape), len(keys)
 
 
 def check_limit(count: int, what: str) -> None:
@@ -155,8 +192,10 @@ def check_limit(count: int, what: str) -> None:
         raise InputError(f"{count:,} {what} are too many: the limit is {LIMIT - 1:,}. Use fewer.")
 
 
-def _check(given: Entries, shape: tuple[int, ...], name: str) -> None:
+def _check(given: Entries, shape: tuple[int, ...], name: str, signed: bool) -> None:
     indices, weights = given.indices, given.weights
+    if len(shape) != 2 or not all(isinstance(size, Integral) and size >= 0 for size in shape):
+        raise InputError(f"shape must be the numbers of rows and of columns, not {shape}.")
     if given.shape not in (None, shape):
         raise InputError(f"{name} has shape {given.shape}, but must have shape {shape}.")
     check_limit(indices.shape[1], f"edges in {name}")
@@ -176,11 +215,10 @@ def _check(given: Entries, shape: tuple[int, ...], name: str) -> None:
             f"not {weights.dtype} of shape {tuple(weights.shape)}."
         )
     numbers = weights.detach() if weights.is_floating_point() else weights.float()
-    wrong = numbers[~(numbers.isfinite() & (numbers >= 0))]
+    wrong = numbers[~(numbers.isfinite() & ((numbers >= 0) | signed))]
     if len(wrong):
-        raise InputError(
-            f"{name} has the weight {wrong[0]}. Weights must be finite and at least 0."
-        )
+        rule = "finite" if signed else "finite and at least 0"
+        raise InputError(f"{name} has the weight {wrong[0]}. Weights must be {rule}.")
 
 
 def _check_matrix(shape: tuple[int, ...], name: str) -> None:
@@ -188,14 +226,20 @@ def _check_matrix(shape: tuple[int, ...], name: str) -> None:
         raise InputError(f"{name} must have two dimensions, not shape {shape}.")
 
 
-def _without_zeros(indices: Tensor, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
+def _of_sums(
+    indices: Tensor, weights: Tensor, shape: tuple[int, ...], keep_zeros: bool = False
+) -> Tensor:
     if len(weights):
         lowest, highest = weights.detach().aminmax()
-        if highest.isinf():
+        if torch.maximum(highest, -lowest).isinf():
             raise InputError(f"An edge's weight is too large for {weights.dtype}. Scale them down.")
-        if lowest == 0:
+        if not keep_zeros and lowest == 0:
             indices, weights = indices[:, weights != 0], weights[weights != 0]
     return edge_set(indices, weights, shape)
+
+
+def _keys(indices: Tensor) -> Tensor:
+    return indices[0] << 32 | indices[1]
 
 
 def _unpack(keys: Tensor) -> Tensor:

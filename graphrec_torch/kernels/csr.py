@@ -23,8 +23,11 @@ class Csr:
     width: int
 
     @classmethod
-    def from_coo(cls, matrix: Tensor) -> "Csr":
-        """Take an edge set. Kernels trust the result, and a tensor can be written to, so check."""
+    def from_coo(cls, matrix: Tensor, signed: bool = False) -> "Csr":
+        """Take an edge set. Kernels trust the result, and a tensor can be written to, so check.
+
+        A graph's weights are never negative; those of a `signed` matrix may be.
+        """
         indices, values, (height, width) = matrix.indices(), matrix.values(), matrix.shape
         if not len(values):
             return cls.empty(height, width, matrix.device).with_values(
@@ -33,7 +36,7 @@ class Csr:
         compress = _compress_on_gpu if matrix.is_cuda else _compress_on_cpu
         indptr, columns, sound = compress(indices, height, width)
         sound, lowest, highest = torch.stack([sound, *values.detach().aminmax()]).tolist()
-        if not (sound and lowest >= 0):
+        if not (sound and (signed or lowest >= 0)):
             raise InputError(
                 "An edge set was changed in place: its entries are out of range, out of order or "
                 "negative. A graph does not change; make a new Graph from the changed edges."
@@ -148,7 +151,7 @@ class Csr:
         return edge_set(indices, self.weights().to(dtype), (len(self), self.width))
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Starts, columns and float32 values for a CPU kernel. No values means all ones."""
+        """indptr, indices and float32 values for a CPU kernel. No values means all ones."""
         values = self.indices[:0] if self.values is None else self.values.detach()
         parts = self.indptr, self.indices, values.float()
         indptr, columns, weights = (part.cpu().contiguous().numpy() for part in parts)

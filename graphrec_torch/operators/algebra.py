@@ -9,6 +9,7 @@ from typing import Any, overload
 import torch
 from torch import Tensor, nn
 
+from graphrec_torch.errors import InputError
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators.arithmetic import (
     Arithmetic,
@@ -17,6 +18,7 @@ from graphrec_torch.operators.arithmetic import (
     Value,
     columns_for,
 )
+from graphrec_torch.operators.edges import Edges
 from graphrec_torch.operators.holding import Holder
 from graphrec_torch.operators.scalar import Number, Scalar, as_number, value_of
 
@@ -45,21 +47,67 @@ class Operator(Holder):
     def formula(self) -> str:
         return type(self).__name__
 
-    def forward(self, x: Tensor, backend: str = "auto") -> Tensor:
-        """Map `(..., inputs)`, dense or sparse, to dense `(..., outputs)`."""
+    def forward(
+        self,
+        x: Tensor,
+        backend: str = "auto",
+        *,
+        weights: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        """Map `(..., inputs)`, dense or sparse, to dense `(..., outputs)`.
+
+        `weights` or `edge_weight` weigh the edges for this call only; see `with_weights`.
+        """
+        if weights is not None or edge_weight is not None:
+            return self.with_weights(weights, edge_weight=edge_weight).forward(x, backend)
         if x.shape[-1:] != self.shape[:1]:
             raise ValueError(f"Expected shape (..., {self.shape[0]}), not {tuple(x.shape)}.")
-        if x.device != self.device:
-            raise ValueError(f"The input is on {x.device}, but the operator is on {self.device}.")
         if x.layout != torch.strided:
             x = x.to_dense()
+        batch = x.shape[:-1]
+        out = self._map_columns(x.reshape(math.prod(batch), self.shape[0]).T, backend)
+        return out.T.contiguous().reshape(*batch, self.shape[1])
+
+    def _map_columns(self, x: Tensor, backend: str = "auto") -> Tensor:
+        if x.device != self.device:
+            raise ValueError(f"The input is on {x.device}, but the operator is on {self.device}.")
         result = torch.promote_types(x.dtype, self.dtype)
         working = torch.promote_types(result, torch.float32)  # long sums need float32
-        batch = x.shape[:-1]
         with torch.autocast(x.device.type, enabled=False):
-            columns = x.reshape(math.prod(batch), self.shape[0]).to(working).T.contiguous()
-            out = self.walk(columns, columns_for(backend, working))
-        return out.T.contiguous().reshape(*batch, self.shape[1]).to(result)
+            return self.walk(x.to(working).contiguous(), columns_for(backend, working)).to(result)
+
+    def with_weights(
+        self, weights: Tensor | None = None, *, edge_weight: Tensor | None = None
+    ) -> "Operator":
+        """This operator with other weights on its one sparse matrix. It is cheap, and never waits.
+
+        `weights` are in the order of the coalesced entries. `edge_weight` is in the order of the
+        `edge_index` that the matrix was made from, and repeated edges add up. The transpose takes
+        the same order, degrees follow the new weights, and gradients reach them.
+        """
+        return self.over(self._reweighted_edges(weights, edge_weight))
+
+    def _reweighted_edges(self, weights: Tensor | None, edge_weight: Tensor | None) -> Edges:
+        found = [part for part in self.modules() if isinstance(part, Edges)]
+        if len(found) != 1:
+            raise InputError(
+                f"Edge weights need an operator of one sparse matrix, and this has {len(found)}. "
+                "Call with_weights on the Sparse that they belong to, and compose the result."
+            )
+        given = edge_weight if weights is None else weights
+        if not isinstance(given, Tensor) or (weights is not None and edge_weight is not None):
+            raise InputError("Give one tensor, as either weights or edge_weight.")
+        given = given if given.is_floating_point() else given.to(self.dtype)
+        return found[0].with_weights(found[0].coalesced(given) if weights is None else given)
+
+    def over(self, edges: Edges) -> "Operator":
+        """The same formula with `edges` in place of those that it has."""
+        if [part for part in self.modules() if isinstance(part, Edges)]:
+            raise InputError(
+                f"{type(self).__name__} cannot change its weights. Build it on A.with_weights(w)."
+            )
+        return self
 
     @property
     def device(self) -> torch.device:
@@ -78,7 +126,10 @@ class Operator(Holder):
         return all(part.linear for part in self.modules() if isinstance(part, Operator))
 
     def degree(self, power: Number | Tensor = 1) -> "Operator":
-        """The diagonal of the row sums, raised to a power. A zero sum stays zero."""
+        """The diagonal of the row sums, raised to a power. A zero sum stays zero.
+
+        As in torch, a negative sum to a fractional power is NaN; see `Sparse.abs`.
+        """
         return Degree(self, power)
 
     def normalized(self) -> "Operator":
@@ -101,21 +152,27 @@ class Operator(Holder):
         if not self.is_linear():
             raise TypeError(f"{self.formula()} is not linear, so it has no matrix.")
 
-    def matmul(self, columns: Tensor) -> Tensor:
-        """`self @ columns`, which torch.compile cannot trace between a module and a tensor.
+    @overload
+    def matmul(self, other: "Operator") -> "Operator": ...
+    @overload
+    def matmul(self, other: Tensor) -> Tensor: ...
+    def matmul(self, other: "Operator | Tensor") -> "Operator | Tensor":
+        """`self @ other`, for torch.compile, which cannot trace `@` beside a module.
 
         `__torch_function__` is no way out: the compiler hands it both orders of `@` alike.
         """
-        return self.T(columns) if columns.ndim == 1 else self.T(columns.mT).mT
+        if isinstance(other, Operator):
+            return Product(self, other)
+        if other.layout == torch.strided and other.shape[:-1] == self.shape[1:]:
+            return self.T._map_columns(other)  # the kernels' own layout, so nothing is copied
+        return self.T(other) if other.ndim == 1 else self.T(other.mT).mT
 
     @overload
     def __matmul__(self, other: "Operator") -> "Operator": ...
     @overload
     def __matmul__(self, other: Tensor) -> Tensor: ...
     def __matmul__(self, other: "Operator | Tensor") -> "Operator | Tensor":
-        if isinstance(other, Tensor):
-            return self.matmul(other)
-        return Product(self, other) if isinstance(other, Operator) else NotImplemented
+        return self.matmul(other) if isinstance(other, Operator | Tensor) else NotImplemented
 
     def __rmatmul__(self, x: Tensor) -> Tensor:
         return self(x)
@@ -176,6 +233,9 @@ class Product(Operator):
     def transposed(self) -> Operator:
         return Product(*[factor.T for factor in self.parts][::-1])
 
+    def over(self, edges: Edges) -> Operator:
+        return Product(*[factor.over(edges) for factor in self.parts])
+
     def formula(self) -> str:
         return " @ ".join(factor.formula() for factor in self.parts)
 
@@ -196,6 +256,9 @@ class Sum(Operator):
     def transposed(self) -> Operator:
         return Sum(*[term.T for term in self.parts])
 
+    def over(self, edges: Edges) -> Operator:
+        return Sum(*[term.over(edges) for term in self.parts])
+
     def formula(self) -> str:
         return f"({' + '.join(term.formula() for term in self.parts)})"
 
@@ -209,6 +272,9 @@ class Transpose(Operator):
 
     def transposed(self) -> Operator:
         return self.original
+
+    def over(self, edges: Edges) -> Operator:
+        return self.original.over(edges).T
 
     def formula(self) -> str:
         return f"({self.original.formula()}).T"
@@ -272,6 +338,9 @@ class Degree(Scaling):
         live = sums != 0
         # Masking twice keeps NaN out of the gradient as well as the result.
         return torch.where(live, torch.where(live, sums, 1) ** value_of(self.power, dtype), 0)
+
+    def over(self, edges: Edges) -> Operator:
+        return Degree(self.reverse.over(edges).T, self.power)
 
     def formula(self) -> str:
         return f"D^{self.power:g}"

@@ -6,27 +6,38 @@ applies it; on sparse ones builds its matrix; and the engine records them to mak
 
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.graph.edges import edge_set
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.kernels.hop import hop, pattern
-
-if TYPE_CHECKING:
-    from graphrec_torch.operators.algebra import Scaling
-    from graphrec_torch.operators.matrices import Sparse
+from graphrec_torch.operators.edges import Edges
 
 Value = TypeVar("Value")
 BACKENDS = ("auto", "torch", "torch_sparse", "triton")
 
 
+class DiagonalMatrix(Protocol):
+    def factor(self, dtype: torch.dtype) -> float | Tensor: ...
+
+
+class SparseMatrix(Protocol):
+    edges: Edges
+    flipped: bool  # whether it is the transpose of `edges`
+
+    @property
+    def T(self) -> "SparseMatrix": ...
+    def rows(self) -> Csr: ...
+
+
 class Arithmetic(Protocol[Value]):
-    def factor(self, diagonal: "Scaling") -> float | Tensor: ...
-    def hop(self, x: Value, matrix: "Sparse") -> Value: ...
+    def factor(self, diagonal: DiagonalMatrix) -> float | Tensor: ...
+    def hop(self, x: Value, matrix: SparseMatrix) -> Value: ...
     def dense(self, x: Value, matrix: Tensor) -> Value: ...
     def scale(self, x: Value, factor: float | Tensor) -> Value: ...
     def add(self, x: Value, y: Value) -> Value: ...
@@ -38,10 +49,10 @@ class Columns:
     def __init__(self, dtype: torch.dtype, triton: bool = False):
         self.dtype, self.triton = dtype, triton
 
-    def factor(self, diagonal: "Scaling") -> float | Tensor:
+    def factor(self, diagonal: DiagonalMatrix) -> float | Tensor:
         return diagonal.factor(self.dtype)
 
-    def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
+    def hop(self, x: Tensor, matrix: SparseMatrix) -> Tensor:
         edges = matrix.edges
         weights = None if edges.weights is None else edges.weights.to(self.dtype)
         return hop(x, weights, edges.index, matrix.flipped, self.triton)
@@ -61,14 +72,14 @@ class PlainColumns(Columns):
 
     def __init__(self, dtype: torch.dtype):
         super().__init__(dtype)
-        self.prepared: dict[Sparse | Scaling, Any] = {}
+        self.prepared: dict[SparseMatrix | DiagonalMatrix, Any] = {}
 
-    def factor(self, diagonal: "Scaling") -> float | Tensor:
+    def factor(self, diagonal: DiagonalMatrix) -> float | Tensor:
         if diagonal not in self.prepared:
             self.prepared[diagonal] = super().factor(diagonal)
         return self.prepared[diagonal]
 
-    def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
+    def hop(self, x: Tensor, matrix: SparseMatrix) -> Tensor:
         chunked = pattern(matrix.edges.index, by_column=not matrix.flipped)
         if matrix not in self.prepared:
             chunks = replace(matrix.T.rows(), indptr=chunked.chunk_indptr)
@@ -103,7 +114,7 @@ class TorchSparseColumns(PlainColumns):
 class SparseColumns(PlainColumns):
     """Sparse `[node, user]` tensors."""
 
-    def hop(self, x: Tensor, matrix: "Sparse") -> Tensor:
+    def hop(self, x: Tensor, matrix: SparseMatrix) -> Tensor:
         with warnings.catch_warnings():  # torch multiplies through CSR, and calls that a beta
             warnings.filterwarnings("ignore", "Sparse CSR tensor support")
             return torch.sparse.mm(matrix.T.rows().to_coo(self.dtype), x)

@@ -2,7 +2,7 @@
 
 from graphrec_torch.operators.algebra import Operator, Transpose
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
-from graphrec_torch.operators.matrices import Edges
+from graphrec_torch.operators.edges import Edges
 from graphrec_torch.operators.scalar import Scalar
 
 
@@ -11,7 +11,7 @@ class Learned(Operator):
 
     def __init__(self, operator: Operator, numbers: dict[str, Scalar], edges: dict[str, Edges]):
         super().__init__(*operator.shape, operator.anchor)
-        self.operator, self.numbers = operator, tuple(numbers)
+        self.operator, self.numbers, self.edge_sets = operator, tuple(numbers), tuple(edges)
         for name, number in numbers.items():
             number.hand_over("source", self, name)
         for name, edge_set in edges.items():
@@ -22,6 +22,9 @@ class Learned(Operator):
 
     def transposed(self) -> Operator:
         return _LearnedTranspose(self)
+
+    def over(self, edges: Edges) -> Operator:
+        return self.operator.over(edges)
 
     def formula(self) -> str:
         numbers = [f"{name}={getattr(self, name).item():g}" for name in self.numbers]

@@ -1,76 +1,57 @@
 """Operators that hold a matrix."""
 
-import hashlib
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from graphrec_torch.errors import InputError
-from graphrec_torch.graph.edges import as_edges
+from graphrec_torch.graph.edges import Matrix, as_edges, entries, inverse_of
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.kernels.hop import index_of, pattern
+from graphrec_torch.kernels.hop import pattern
 from graphrec_torch.operators.algebra import Degree, Operator, Transpose
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
-from graphrec_torch.operators.holding import Holder
+from graphrec_torch.operators.edges import Edges
 from graphrec_torch.operators.scalar import Number
 
 
-class Edges(Holder):
-    """The tensors that a `Sparse` and its transpose share. A binary matrix has no weights."""
-
-    def __init__(self, by_row: Csr):
-        super().__init__()
-        self.shape, self.count = (len(by_row), by_row.width), len(by_row.indices)
-        self.index, self.weight = index_of(by_row), by_row.values
-        if isinstance(by_row.values, nn.Parameter):
-            digest = hashlib.sha256(repr(self.shape).encode())
-            for part in by_row.indptr, by_row.indices:
-                digest.update(part.cpu().numpy().data)
-            self.fingerprints["weight"] = digest.digest()
-
-    @property
-    def weights(self) -> Tensor | None:
-        weights = self.read("weight")
-        if weights is not None and weights.shape != (self.count,):
-            raise InputError(
-                f"{self.count:,} edges need one weight each, not shape {tuple(weights.shape)}."
-            )
-        return weights
-
-
 class Sparse(Operator):
-    """One hop along the edges of a matrix, given in any form that `Graph` takes.
+    """One hop along the edges of a matrix, given in any form that `Graph` takes, of any sign.
 
-    With `learnable=True`, `weights` is a parameter, in the order of the coalesced entries.
+    `shape` gives an `edge_index` the rows and columns that no edge reaches. With `learnable=True`,
+    `weights` is a parameter, in the order of the coalesced entries.
+
+    >>> hop = Sparse(torch.tensor([[1, 0], [0, 1]]), shape=(2, 3))
+    >>> hop(torch.tensor([1.0, 10.0]), edge_weight=torch.tensor([-2.0, 3.0]))
+    tensor([-20.,   3.,   0.])
     """
 
-    def __init__(self, matrix: Any, learnable: bool = False):
-        self._take(as_edges(matrix), learnable)
+    def __init__(
+        self, matrix: Matrix, learnable: bool = False, *, shape: tuple[int, int] | None = None
+    ):
+        if not isinstance(learnable, bool):
+            raise InputError(
+                "learnable is True or False. Write Sparse((edge_index, weights), shape=...)."
+            )
+        given = entries(matrix, "matrix")
+        coalesced = as_edges(given, shape, signed=True)
+        by_row = _own_values(Csr.from_coo(coalesced, signed=True), coalesced, learnable)
+        self._hold(Edges.of(by_row, inverse_of(given, coalesced)), False, coalesced.values())
 
     @classmethod
     def of_graph(cls, edge_set: Tensor, learnable: bool = False) -> "Sparse":
         """Take an edge set of a `Graph`, which needs no conversion."""
-        return cls.__new__(cls)._take(edge_set, learnable)
+        by_row = _own_values(Csr.from_coo(edge_set), edge_set, learnable)
+        return cls.from_rows(by_row, edge_set.values())
 
-    def _take(self, matrix: Tensor, learnable: bool) -> "Sparse":
-        by_row = Csr.from_coo(matrix)
-        if learnable:
-            by_row = by_row.with_values(nn.Parameter(matrix.values().detach().clone()))
-        elif by_row.values is not None:  # a copy, so that it shares nothing with the graph
-            by_row = by_row.with_values(by_row.values.clone())
-        return self._hold(Edges(by_row), False, matrix.values())
+    @classmethod
+    def from_rows(cls, rows: Csr, like: Tensor) -> "Sparse":
+        """Take rows that are known to be valid, with each row's columns in ascending order."""
+        return cls.__new__(cls)._hold(Edges.of(rows), False, like)
 
     def _hold(self, edges: Edges, flipped: bool, like: Tensor) -> "Sparse":
         super().__init__(edges.shape[flipped], edges.shape[not flipped], like)
         self.edges, self.flipped = edges, flipped
         return self
-
-    @classmethod
-    def from_rows(cls, rows: Csr, like: Tensor) -> "Sparse":
-        """Take rows that are known to be valid, with each row's columns in ascending order."""
-        return cls.__new__(cls)._hold(Edges(rows), False, like)
 
     @property
     def weights(self) -> Tensor | None:
@@ -82,6 +63,25 @@ class Sparse(Operator):
 
     def transposed(self) -> "Sparse":
         return Sparse.__new__(Sparse)._hold(self.edges, not self.flipped, self.anchor)
+
+    def over(self, edges: Edges) -> "Sparse":
+        return Sparse.__new__(Sparse)._hold(edges, self.flipped, self.anchor)
+
+    def with_weights(
+        self, weights: Tensor | None = None, *, edge_weight: Tensor | None = None
+    ) -> "Sparse":
+        return self.over(self._reweighted_edges(weights, edge_weight))
+
+    def abs(self) -> "Sparse":
+        """The weights' absolute values, whose sums are the degrees of a signed graph."""
+        return self if self.weights is None else self.with_weights(self.weights.abs())
+
+    def indices(self) -> Tensor:
+        """The input and the output node of each entry, 2 × entries, in the order of `weights`."""
+        found = pattern(self.edges.index, by_column=False)
+        by_row = Csr(found.indptr, found.indices, None, self.edges.shape[1])
+        ends = torch.stack([by_row.row_indices(), by_row.indices.long()])
+        return ends.flip(0) if self.flipped else ends
 
     def rows(self) -> Csr:
         index, weights = self.edges.index, self.edges.weights
@@ -109,6 +109,13 @@ class Sparse(Operator):
     def formula(self) -> str:
         name = f"Sparse[{self.edges.count:,} edges]"
         return f"{name}.T" if self.flipped else name
+
+
+def _own_values(rows: Csr, matrix: Tensor, learnable: bool) -> Csr:
+    """The rows with values that share no memory with the matrix."""
+    if learnable:
+        return rows.with_values(nn.Parameter(matrix.values().detach().clone()))
+    return rows if rows.values is None else rows.with_values(rows.values.clone())
 
 
 class _Count(Degree):

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from graphrec_torch.operators.algebra import Identity, Operator
 from graphrec_torch.operators.arithmetic import Arithmetic, Value
+from graphrec_torch.operators.edges import Edges
 from graphrec_torch.operators.scalar import Number, as_numbers
 
 
@@ -47,6 +48,9 @@ class Polynomial(Operator):
 
     def transposed(self) -> Operator:
         return type(self)(self.operator.T, self.coefficients())
+
+    def over(self, edges: Edges) -> Operator:
+        return type(self)(self.operator.over(edges), self.coefficients())
 
     def formula(self) -> str:
         numbers = ", ".join(f"{number:g}" for number in self.coefficients())
