@@ -11,6 +11,7 @@ from graphrec_torch.algorithms import (
     Hybrid,
     Popular,
     RP3Beta,
+    Trained,
     Tripartite,
     UserCF,
 )
@@ -43,6 +44,7 @@ __all__ = [
     "ProfilePart",
     "RP3Beta",
     "Recommender",
+    "Trained",
     "Tripartite",
     "UnknownIdError",
     "UserCF",

@@ -9,6 +9,7 @@ from graphrec_torch.algorithms.gfcf import GFCF
 from graphrec_torch.algorithms.hybrid import Hybrid
 from graphrec_torch.algorithms.popular import Popular
 from graphrec_torch.algorithms.rp3beta import RP3Beta
+from graphrec_torch.algorithms.trained import Trained
 from graphrec_torch.algorithms.tripartite import Tripartite
 from graphrec_torch.algorithms.user_cf import UserCF
 from graphrec_torch.formula.algorithm import Algorithm
@@ -24,6 +25,7 @@ __all__ = [
     "Hybrid",
     "Popular",
     "RP3Beta",
+    "Trained",
     "Tripartite",
     "UserCF",
 ]

@@ -4,9 +4,9 @@ import copy
 import dataclasses
 import inspect
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from torch import nn
 
@@ -15,11 +15,13 @@ from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.formula.registry import CLASSES, register
 from graphrec_torch.formula.spectrum import Spectrum
+from graphrec_torch.graph.edges import checksum
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.operators import Learned, Operator, Scalar
 
 _CATCH_ALL = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 EXPONENT = -4, 4  # past these, a hub's degree to that power leaves float32's range
+TRAINED = "trained"  # the name of the algorithm that wraps an operator
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +87,12 @@ class Algorithm:
                     f"{self} computes its eigenvectors once, so they would not follow the weights "
                     "of user_item. Keep those weights fixed, or set rank=0."
                 )
-        return Learned(operator, numbers, edges) if numbers or edges else operator
+        layer = Learned(operator, numbers, edges) if numbers or edges else operator
+        used = {"user_item", *hops.made}
+        layer.built_from = BuiltFrom(
+            self, {name: checksum(graph.edge_sets[name]) for name in sorted(used)}
+        )
+        return layer
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -120,9 +127,11 @@ class Algorithm:
 
     @staticmethod
     def from_config(config: object) -> "Algorithm":
-        """An algorithm from its name, or from a mapping of `name` and its parameters."""
+        """An algorithm from its name, a mapping of `name` and its parameters, or an operator."""
         if isinstance(config, Algorithm):
             return config
+        if isinstance(config, nn.Module):
+            return CLASSES[TRAINED](config)
         if not isinstance(config, str | Mapping):
             raise InputError(f"Give an algorithm such as Diffusion(), or its name; not {config!r}.")
         parameters: dict[str, Any] = {"name": config} if isinstance(config, str) else dict(config)
@@ -139,6 +148,27 @@ class Algorithm:
 
     def meaningless(self, call: str, reason: str) -> InputError:
         return InputError(f"{call} has no meaning for {self.name}, which {reason}.")
+
+
+class BuiltFrom(NamedTuple):
+    """What made an operator: an algorithm, and the edge sets that have these checksums."""
+
+    algorithm: Algorithm
+    checksums: dict[str, int]
+
+
+def with_trained(
+    config: Mapping[str, Any], find: Callable[[Mapping[str, Any]], Algorithm]
+) -> Algorithm:
+    """`from_config`, where `find` stands in for the trained operators, which no config holds."""
+
+    def filled(value: object) -> object:
+        if isinstance(value, Mapping):
+            inner = {key: filled(each) for key, each in value.items()}
+            return find(inner) if inner.get("name") == TRAINED else inner
+        return [filled(each) for each in value] if isinstance(value, list) else value
+
+    return Algorithm.from_config(filled(config))
 
 
 def _make_dataclass(kind: type[Algorithm]) -> None:
@@ -168,7 +198,9 @@ def _revived(value: Any) -> Any:
 
 def _comes_back(algorithm: Algorithm) -> bool:
     try:
-        again = Algorithm.from_config(json.loads(json.dumps(algorithm.config())))
+        written = json.loads(json.dumps(algorithm.config()))
+        trained = {one.config()["digest"]: one for one in algorithm.parts() if one.name == TRAINED}
+        again = with_trained(written, lambda config: trained[config["digest"]])
         ours, theirs = ({k: _plain(v) for k, v in vars(one).items()} for one in (algorithm, again))
         return ours == theirs
     except (TypeError, ValueError, RuntimeError):  # also arrays, which have no one truth value

@@ -30,6 +30,7 @@ class Operator(Holder):
     """
 
     linear = True
+    built_from: object = None  # `Algorithm.operator` notes itself and its graph here
 
     def __init__(self, inputs: int, outputs: int, like: Tensor):
         super().__init__()

@@ -4,29 +4,39 @@ import dataclasses
 import functools
 import os
 import threading
-from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, runtime_checkable
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, runtime_checkable
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 import torch
-from torch import Tensor
+from torch import nn
 
 from graphrec_torch.algorithms import Algorithm, Diffusion
+from graphrec_torch.algorithms.trained import for_any_graph
 from graphrec_torch.data.log import as_log
-from graphrec_torch.engine import Engine, Settings
+from graphrec_torch.engine import Settings
 from graphrec_torch.engine.settings import choose_device
 from graphrec_torch.errors import InputError, check_choice, check_whole
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.registry import CLASSES, is_built_in
-from graphrec_torch.graph.further_edges import FurtherEdges, column_of
-from graphrec_torch.graph.graph import LAYERS, Graph
+from graphrec_torch.graph.further_edges import FurtherEdges
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.files import PathLike
-from graphrec_torch.recommender import lookup, storage
-from graphrec_torch.recommender.listing import Listing
-from graphrec_torch.recommender.model import Model
+from graphrec_torch.recommender import lookup, pairs, saving
+from graphrec_torch.recommender.arguments import (
+    Data,
+    Exclusions,
+    Id,
+    Ids,
+    Progress,
+    RecommendOptions,
+    SettingsOptions,
+    SimilarOptions,
+    SuggestOptions,
+    WeightedIds,
+)
+from graphrec_torch.recommender.listing import Listing, listing_of
+from graphrec_torch.recommender.model import Model, SearchResult
 from graphrec_torch.recommender.updates import further_rows
 from graphrec_torch.threads import thread_limit
 
@@ -49,15 +59,18 @@ def _within_threads(
 
 @runtime_checkable
 class Chooser(Protocol):
-    """Picks an algorithm for the data, as `Auto` does. Its result has an `algorithm`."""
+    """Picks an algorithm for the data, as `Auto` does."""
 
     def resolve(
-        self, data: pd.DataFrame | Graph, recommender: "Recommender", progress: Any = None
-    ) -> Any: ...
+        self,
+        data: pd.DataFrame | Graph,
+        recommender: "Recommender",
+        progress: Progress | None = None,
+    ) -> SearchResult: ...
 
 
 class Recommender:
-    """Recommendations from a log, by any algorithm, on any device.
+    """Recommendations from a log, by any algorithm or trained operator, on any device.
 
     `weights` ("count" or a column's name) and `fold_queries` say how a log becomes a graph; see
     `Graph.from_log`. `edges` are added to every graph; see `Graph.with_edges`. Other keywords, such
@@ -69,17 +82,20 @@ class Recommender:
 
     def __init__(
         self,
-        algorithm: Algorithm | Chooser | str = Diffusion(),  # noqa: B008  (it is frozen)
+        algorithm: Algorithm | Chooser | nn.Module | str | Mapping[str, object] = Diffusion(),  # noqa: B008  (it is frozen)
         device: str | torch.device = "auto",
         *,
         weights: str | None = None,
         fold_queries: bool = True,
         edges: FurtherEdges | None = None,
-        **settings: Any,
+        **settings: Unpack[SettingsOptions],
     ):
         check_choice("fold_queries", fold_queries, (True, False))
-        self._asked = (
-            algorithm if isinstance(algorithm, Chooser) else Algorithm.from_config(algorithm)
+        # An operator may go on training, so each fit takes it as it is then.
+        self._asked: Algorithm | Chooser | nn.Module = (
+            algorithm
+            if isinstance(algorithm, Chooser | nn.Module)
+            else Algorithm.from_config(algorithm)
         )
         self.device, self.settings = choose_device(device), _settings(settings)
         self.weights, self.fold_queries, self.edges = weights, fold_queries, dict(edges or {})
@@ -93,12 +109,12 @@ class Recommender:
         vars(self).update(state, _updating=threading.RLock())
 
     @property
-    def choice(self) -> Any:
+    def choice(self) -> SearchResult | None:
         """What a search, as by `Auto`, found."""
         return model.choice if (model := self._model) else None
 
     @property
-    def algorithm(self) -> Algorithm | Chooser:
+    def algorithm(self) -> Algorithm | Chooser | nn.Module:
         """The algorithm in use. After a fit with `Auto`, the one that it chose."""
         return model.algorithm if (model := self._model) else self._asked
 
@@ -114,7 +130,7 @@ class Recommender:
         return self.model.graph
 
     @_within_threads
-    def graph_of(self, data: Any) -> Graph:
+    def graph_of(self, data: Data) -> Graph:
         """The graph that `fit` would use for a log, a graph or a users × items matrix."""
         reading: dict[str, Any] = {"weights": self.weights, "fold_queries": self.fold_queries}
         if isinstance(data, pd.DataFrame):
@@ -129,18 +145,18 @@ class Recommender:
         return data.with_edges(self.edges).to(self.device)
 
     @_within_threads
-    def fit(self, data: Any, progress: Callable[[int, int], object] | None = None) -> Self:
+    def fit(self, data: Data, progress: Progress | None = None) -> Self:
         """Start anew from a log, a `Graph`, or a users × items matrix in any form that it takes.
 
         A search, as by `Auto`, calls `progress` with its trials done and their total.
         """
         algorithm, choice, graph = self._asked, None, self.graph_of(data)
-        if not isinstance(algorithm, Algorithm):
+        if isinstance(algorithm, Chooser):
             choice = algorithm.resolve(
                 data if isinstance(data, pd.DataFrame) else graph, self, progress
             )
             algorithm = choice.algorithm
-        model = Model(algorithm, Hops(graph, settings=self.settings), choice)
+        model = Model(Algorithm.from_config(algorithm), Hops(graph, settings=self.settings), choice)
         with self._updating:
             self._model = model
         return self
@@ -149,6 +165,7 @@ class Recommender:
     def partial_fit(self, log: pd.DataFrame | PathLike) -> Self:
         """Add rows, as if `fit` had been given them with the earlier ones.
 
+        A trained operator takes rows only if it has learned nothing but an algorithm's numbers.
         A file or a raw table is read as the first log was: by its columns, `min_rating` and so on.
         """
         if not isinstance(log, pd.DataFrame | str | os.PathLike):
@@ -164,12 +181,15 @@ class Recommender:
                     )
                 return self.fit(log)
             if not isinstance(log, pd.DataFrame) or len(log):
+                algorithm = for_any_graph(model.algorithm)
                 graph = model.graph.extended(further_rows(model.graph, log))
                 hops = Hops(graph, settings=self.settings)
-                self._model = Model(model.algorithm, hops, model.choice)
+                self._model = Model(algorithm, hops, model.choice)
         return self
 
-    def recommend(self, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+    def recommend(
+        self, users: Ids | None = None, k: int = 10, **options: Unpack[RecommendOptions]
+    ) -> pd.DataFrame:
         """`user_id, item_id, score, rank` for the users in the order given, or for all.
 
         The options are those of `recommendations`.
@@ -179,11 +199,11 @@ class Recommender:
     @_within_threads
     def recommendations(
         self,
-        users: Any = None,
+        users: Ids | None = None,
         k: int = 10,
         *,
-        items: Any = None,
-        exclude: Any = None,
+        items: WeightedIds | None = None,
+        exclude: Exclusions | None = None,
         exclude_seen: bool = True,
         unknown: str = "error",
         fill: str | None = None,
@@ -203,7 +223,7 @@ class Recommender:
         seen = model.seen(positions) if exclude_seen else _nothing(model, len(ids))
         excluded, allowed = lookup.exclusions(model.graph, exclude, ids, seen, allowed)
         profiles, owners = model.profiles(positions), ("user_id", ids)
-        listing = _listing(model, model.engine, profiles, k, excluded, allowed, owners, fill=fill)
+        listing = listing_of(model, model.engine, profiles, k, excluded, allowed, owners, fill=fill)
         if unknown == "popular" and not fill and positions is not None:
             listing.filler, listing.fillable = model.popular, positions < 0
         return listing
@@ -211,12 +231,12 @@ class Recommender:
     @_within_threads
     def recommend_for(
         self,
-        items: Any = None,
-        queries: Any = None,
+        items: WeightedIds | None = None,
+        queries: WeightedIds | None = None,
         k: int = 10,
         *,
-        allowed: Any = None,
-        exclude: Any = None,
+        allowed: WeightedIds | None = None,
+        exclude: Exclusions | None = None,
         exclude_seen: bool = True,
         unknown: str = "error",
         fill: str | None = None,
@@ -228,23 +248,28 @@ class Recommender:
         lookup.check_unknown(unknown, popular=True)
         graph = (model := self.model).graph
         clicked = lookup.history(graph, "items", items)
-        searched = lookup.history(
-            graph, "queries", queries if model.algorithm.needs_queries else None
-        )
+        searched = lookup.history(graph, "queries", queries if model.uses_queries else None)
         seen = clicked if exclude_seen else _nothing(model, 1)
         barred = lookup.exclusions(
             graph, exclude, None, seen, lookup.allow_list(graph, allowed, unknown)
         )
         profile = model.visitor(clicked, searched)
-        return _listing(model, model.engine, profile, k, *barred, None, fill=fill).to_frame()
+        return listing_of(model, model.engine, profile, k, *barred, None, fill=fill).to_frame()
 
-    def similar_items(self, items: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+    def similar_items(
+        self, items: Ids | None = None, k: int = 10, **options: Unpack[SimilarOptions]
+    ) -> pd.DataFrame:
         """`source_item_id, item_id, score, rank`: the items most like each one given, or all."""
         return self.similarities(items, k, **options).to_frame()
 
     @_within_threads
     def similarities(
-        self, items: Any = None, k: int = 10, *, allowed: Any = None, unknown: str = "error"
+        self,
+        items: Ids | None = None,
+        k: int = 10,
+        *,
+        allowed: WeightedIds | None = None,
+        unknown: str = "error",
     ) -> Listing:
         """The lists that `similar_items` returns, ready to be streamed or written."""
         lookup.check_unknown(unknown)
@@ -257,16 +282,18 @@ class Recommender:
             Csr.one_hot(positions, count),
             lookup.allow_list(model.graph, allowed, unknown),
         )
-        return _listing(model, engine, each, k, each, mask, ("source_item_id", ids))
+        return listing_of(model, engine, each, k, each, mask, ("source_item_id", ids))
 
-    def suggest_queries(self, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
+    def suggest_queries(
+        self, users: Ids | None = None, k: int = 10, **options: Unpack[SuggestOptions]
+    ) -> pd.DataFrame:
         """`user_id, query, score, rank`: queries that the users have not tried yet."""
         return self.suggestions(users, k, **options).to_frame()
 
     @_within_threads
     def suggestions(
         self,
-        users: Any = None,
+        users: Ids | None = None,
         k: int = 10,
         *,
         unknown: str = "error",
@@ -282,29 +309,19 @@ class Recommender:
         engine, common = model.suggesting, model.hops.user_query.counts(incoming=True) >= min_users
         positions, ids = lookup.owners(model.graph, "users", users, unknown)
         profiles, own = model.profiles(positions), model.history("queries", positions)
-        return _listing(model, engine, profiles, k, own, common, ("user_id", ids), "queries")
+        return listing_of(model, engine, profiles, k, own, common, ("user_id", ids), "queries")
 
     @_within_threads
-    def score(self, users: Any, items: Any, *, unknown: str = "error") -> pd.DataFrame:
+    def score(self, users: Ids, items: Ids, *, unknown: str = "error") -> pd.DataFrame:
         """`user_id, item_id, score` for each pair, seen or not, with the score's own sign."""
         lookup.check_unknown(unknown)
         model = self.model
         rows = lookup.locate(model.graph, "users", users, unknown)
         columns = lookup.locate(model.graph, "items", items, unknown)
-        if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
-            raise InputError(f"{len(rows)} users and {len(columns)} items do not make pairs.")
-        rows, columns = torch.broadcast_tensors(rows, columns)
-        known = (rows >= 0) & (columns >= 0)
-        rows, columns = rows[known], columns[known]
-        table = {
-            "user_id": model.graph.ids("users").take(rows.cpu().numpy()),
-            "item_id": model.graph.ids("items").take(columns.cpu().numpy()),
-            "score": model.pair_scores(rows, columns).cpu().numpy(),
-        }
-        return pa.table(table).to_pandas()
+        return pairs.scores(model, rows, columns)
 
     @_within_threads
-    def explain(self, user: Any, item: Any) -> pd.DataFrame:
+    def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """The past items or queries behind a score, the largest first. Contributions sum to it.
 
         The columns are `item_id` or `query`, then `contribution`. A blend can have both, and a
@@ -313,46 +330,29 @@ class Recommender:
         model = self.model
         position = lookup.locate(model.graph, "users", [user], None)
         target = int(lookup.locate(model.graph, "items", [item], None))
-        tables = []
-        for layer, (nodes, amounts) in model.contributions(position, target).items():
-            ids = (
-                {}
-                if layer == "constant"
-                else {column_of(layer): model.graph.ids(layer).take(nodes)}
-            )
-            tables.append(pa.table(ids | {"contribution": amounts}))
-        table = pa.concat_tables(tables, promote_options="default")
-        table = table.select(sorted(table.column_names, key="contribution".__eq__))
-        order = np.argsort(-table["contribution"].to_numpy(), kind="stable")
-        exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # beside missing ids
-        return table.take(order).to_pandas(types_mapper=exact.get if len(tables) > 1 else None)
+        return pairs.explanation(model, position, target)
 
     @_within_threads
     def save(self, path: PathLike) -> None:
         """Write the ids, the graph and the settings to one file, atomically."""
-        settings = {key: value for key, value in vars(self.settings).items() if key != "cluster"}
         model = self.model
-        config = {
-            "algorithm": model.algorithm.lasting_config(),
-            "classes": {part.name: _class_name(type(part)) for part in model.algorithm.parts()},
-            "settings": settings,
-        }
-        storage.save(path, model.graph, config)
+        saving.save(path, model.algorithm, model.graph, self.settings)
 
     @classmethod
-    def load(cls, path: PathLike, device: str | torch.device = "auto", **settings: Any) -> Self:
+    def load(
+        cls,
+        path: PathLike,
+        device: str | torch.device = "auto",
+        **settings: Unpack[SettingsOptions],
+    ) -> Self:
         """Open a saved model on any device. `settings` replace those that it was saved with.
 
         Loading imports nothing, so an algorithm of your own must have been defined or imported.
         """
         with thread_limit(_settings(settings).threads):
-            graph, config = storage.load(path)
-        for name, saved in config.get("classes", {}).items():
-            if name not in CLASSES or not _is_same_class(CLASSES[name], saved):
-                raise InputError(f"{path} was saved with the algorithm {saved}. Import it first.")
-        settings = config["settings"] | settings
-        reading: dict[str, Any] = {"weights": graph.weights, "fold_queries": graph.fold_queries}
-        return cls(config["algorithm"], device, **reading, **settings).fit(graph)
+            algorithm, graph, saved = saving.load(path)
+        reading = {"weights": graph.weights, "fold_queries": graph.fold_queries}
+        return cls(algorithm, device, **{**reading, **saved, **settings}).fit(graph)
 
     def __repr__(self) -> str:
         if model := self._model:
@@ -360,44 +360,11 @@ class Recommender:
         return f"Recommender({self._asked}, not fitted, device={self.device})"
 
 
-def _settings(given: dict[str, Any]) -> Settings:
+def _settings(given: SettingsOptions) -> Settings:
     for key in given:
         check_choice("A setting", key, [field.name for field in dataclasses.fields(Settings)])
     return Settings(**given)
 
 
-def _class_name(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__name__}"
-
-
-def _is_same_class(kind: type, saved: str) -> bool:
-    """A script's classes are `__main__`'s while it runs, and its module's when it is imported."""
-    module, _, name = saved.rpartition(".")
-    moved = is_built_in(kind) and module.startswith("graphrec_torch.")
-    return name == kind.__name__ and (
-        moved or module == kind.__module__ or "__main__" in (module, kind.__module__)
-    )
-
-
 def _nothing(model: Model, count: int) -> Csr:
     return Csr.empty(count, len(model.graph.ids("items")), model.graph.device)
-
-
-def _listing(
-    model: Model,
-    engine: Engine,
-    profiles: Csr,
-    k: int,
-    excluded: Csr,
-    allowed: Tensor | None,
-    owners: tuple[str, pa.Array] | None,
-    layer: str = "items",
-    fill: str | None = None,
-) -> Listing:
-    check_choice("fill", fill, (None, "popular"))
-
-    def describe() -> dict[str, Any]:
-        return {"data": model.graph.fingerprint()[:16], "algo": model.algorithm.lasting_config()}
-
-    listed, filler = (LAYERS[layer], model.graph.ids(layer)), model.popular if fill else None
-    return Listing(engine, profiles, k, excluded, allowed, owners, listed, describe, filler)

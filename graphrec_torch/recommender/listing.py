@@ -19,11 +19,13 @@ from graphrec_torch.engine import Engine, Lists, Plan
 from graphrec_torch.engine.program import OUT_OF_RANGE
 from graphrec_torch.engine.runners.protocol import WATCHER
 from graphrec_torch.engine.transfer import on_host
-from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.errors import InputError, check_choice, check_whole
+from graphrec_torch.graph.graph import LAYERS
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.files import PathLike, check_output
 from graphrec_torch.output.parts import write_parts
 from graphrec_torch.output.tables import write_table
+from graphrec_torch.recommender.model import Model
 from graphrec_torch.threads import limited, thread_limit
 
 PART_SIZE = 50_000
@@ -165,8 +167,8 @@ class Listing:
             short &= self.fillable[lists.first : lists.first + len(short)].cpu()
         rows = short.nonzero()[:, 0]
         items = lists.items[rows].to(device)
-        owners, ranks = (items >= 0).nonzero().T
-        have = Csr.from_pairs(owners, items[owners, ranks], len(rows), self.excluded.width)
+        short_rows, ranks = (items >= 0).nonzero().T
+        have = Csr.from_pairs(short_rows, items[short_rows, ranks], len(rows), self.excluded.width)
         excluded = self.excluded.take(rows.to(device) + lists.first) | have
         constant = Csr.one_hot(items.new_zeros(len(rows)), 1)
         for first, extra, _ in filler.top_k(constant, self.k, excluded, self.allowed):
@@ -207,3 +209,24 @@ class Listing:
             "allowed": digest(self.allowed),
             "fill": bool(self.filler) and digest(self.fillable),
         }
+
+
+def listing_of(
+    model: Model,
+    engine: Engine,
+    profiles: Csr,
+    k: int,
+    excluded: Csr,
+    allowed: Tensor | None,
+    owners: tuple[str, pa.Array] | None,
+    layer: str = "items",
+    fill: str | None = None,
+) -> Listing:
+    """The request for one of a model's engines, whose outputs are the nodes of `layer`."""
+    check_choice("fill", fill, (None, "popular"))
+
+    def describe() -> dict[str, Any]:
+        return {"data": model.graph.fingerprint()[:16], "algo": model.algorithm.lasting_config()}
+
+    listed, filler = (LAYERS[layer], model.graph.ids(layer)), model.popular if fill else None
+    return Listing(engine, profiles, k, excluded, allowed, owners, listed, describe, filler)

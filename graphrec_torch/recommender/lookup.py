@@ -109,8 +109,8 @@ def exclusions(
     known = (rows >= 0) & (columns >= 0)
     barred_pairs = torch.tensor(np.stack([rows, columns])[:, known], device=graph.device)
     by_user = Csr.from_pairs(barred_pairs[0], barred_pairs[1], len(distinct.dictionary), seen.width)
-    places = torch.tensor(distinct.indices.to_numpy(), device=graph.device).long()
-    return seen | by_user.take(places), allowed
+    rows_asked = torch.tensor(distinct.indices.to_numpy(), device=graph.device).long()
+    return seen | by_user.take(rows_asked), allowed
 
 
 def history(graph: Graph, layer: str, given: Any) -> Csr:
@@ -126,8 +126,8 @@ def history(graph: Graph, layer: str, given: Any) -> Csr:
     if weights is not None:
         weights = weights[positions >= 0]
         values = torch.from_numpy(np.bincount(repeats, weights).astype(np.float32))
-    starts = torch.tensor([0, len(columns)], dtype=torch.int32, device="cpu")
-    row = Csr(starts, torch.from_numpy(columns).int(), values, len(graph.ids(layer)))
+    indptr = torch.tensor([0, len(columns)], dtype=torch.int32, device="cpu")
+    row = Csr(indptr, torch.from_numpy(columns).int(), values, len(graph.ids(layer)))
     return row.to(graph.device)
 
 

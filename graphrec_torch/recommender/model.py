@@ -1,7 +1,7 @@
 """An algorithm bound to a graph. Everything here speaks in positions, never in ids."""
 
 from functools import cached_property
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,6 +15,13 @@ from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator
 
 
+class SearchResult(Protocol):
+    """What a search found, such as the `Choice` of `Auto`."""
+
+    @property
+    def algorithm(self) -> Algorithm: ...
+
+
 class Model:
     """Cheap to make: models of one graph share their `Hops`, and all else waits for first use.
 
@@ -23,12 +30,14 @@ class Model:
     Position -1 is somebody with no history.
     """
 
-    def __init__(self, algorithm: Algorithm, hops: Hops, choice: Any = None):
+    def __init__(self, algorithm: Algorithm, hops: Hops, choice: SearchResult | None = None):
         self.algorithm, self.hops, self.graph, self.choice = algorithm, hops, hops.graph, choice
         with torch.no_grad():
             self.operator = algorithm.formula(hops)
             self.parts = algorithm.profile(hops)
         self.engine = self._engine(self.operator)
+        self.layers = {part.layer for part in self.parts}
+        self.uses_queries = algorithm.needs_queries or "queries" in self.layers
 
     def history(self, layer: Layer, users: Tensor | None) -> Csr:
         """The users' nodes in a layer, who they are, or the constant 1."""
@@ -38,13 +47,15 @@ class Model:
         count = self.hops.user_item.shape[0]
         users = torch.arange(count, device=self.graph.device) if users is None else users
         columns, width = (users.clamp(min=0), count) if layer == "users" else (users * 0, 1)
-        return Csr.one_hot(columns, width).take(_known_places(users))
+        return Csr.one_hot(columns, width).take(_rows_of_known(users))
 
     def profiles(self, users: Tensor | None) -> Csr:
         return profiles(self.parts, lambda layer: self.history(layer, users))
 
     def visitor(self, items: Csr, queries: Csr) -> Csr:
         """The profile of somebody who is not in the graph."""
+        if self.layers == {"users"}:
+            raise self.algorithm.meaningless("recommend_for", "knows only the users of its graph")
         device = self.graph.device
         constant = Csr.one_hot(torch.zeros(1, device=device), 1)
         known = {"items": items, "queries": queries, "constant": constant}
@@ -94,7 +105,7 @@ class Model:
     @cached_property
     def suggesting(self) -> Engine:
         """From profiles to items, on to those items' users, and on to their queries."""
-        if not self.algorithm.needs_queries:
+        if not self.uses_queries:
             raise self.algorithm.meaningless("suggest_queries", "does not use queries")
         clicks, searches = self.hops.user_item, self.hops.user_query
         onward = self.operator @ clicks.T.normalized() @ searches.normalized()
@@ -106,7 +117,7 @@ class Model:
 
     @cached_property
     def _reverse(self) -> Engine:
-        if all(part.layer == "constant" for part in self.parts):
+        if self.layers == {"constant"}:
             raise self.algorithm.meaningless("explain", "ignores the history")
         if not self.operator.is_linear():
             raise self.algorithm.meaningless("explain", "is not a sum over the history")
@@ -122,5 +133,6 @@ class Model:
         return Engine(operator, self.hops.user_item.counts(incoming=True), self.hops.settings)
 
 
-def _known_places(users: Tensor) -> Tensor:
+def _rows_of_known(users: Tensor) -> Tensor:
+    """0, 1, 2 and so on, but -1 for an unknown user."""
     return torch.arange(len(users), device=users.device).masked_fill(users < 0, -1)

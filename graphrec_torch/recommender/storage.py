@@ -5,6 +5,7 @@ Format 2 holds:
     ids/LAYER                              a table of the layer's ids
     events                                 the table of `graph.events`, if the graph has one
     edges/NAME.indices, edges/NAME.weights each edge set that does not follow from the events
+    trained/KEY                            the arrays of trained operators
     derived/KEY                            arrays that a method can compute again; readers skip
                                            those that they do not know
 
@@ -42,11 +43,12 @@ _HEAD_BYTES = 256  # safetensors starts with its metadata, in which the checksum
 Arrays = dict[str, np.ndarray]
 
 
-def save(path: PathLike, graph: Graph, config: Mapping[str, Any]) -> None:
+def save(path: PathLike, graph: Graph, config: Mapping[str, Any], trained: Arrays) -> None:
     """Write the file whole, or leave the one that is there."""
     check_destination(path)
     parts = graph.parts
     arrays = {f"ids/{name}": _packed(pa.table({"id": graph.ids(name)})) for name in parts.layers}
+    arrays |= {f"trained/{name}": array for name, array in trained.items()}
     if parts.events is not None:
         arrays["events"] = _packed(parts.events)
     for name, edges in graph.edge_sets.items():
@@ -66,8 +68,8 @@ def save(path: PathLike, graph: Graph, config: Mapping[str, Any]) -> None:
         temporary.write_bytes(serialize(arrays, {_KEY: header, "sha256": _digest(header, arrays)}))
 
 
-def load(path: PathLike) -> tuple[Graph, dict[str, Any]]:
-    """The graph, on the CPU, and the configuration. Every index is checked."""
+def load(path: PathLike) -> tuple[Graph, dict[str, Any], Arrays]:
+    """What `save` was given. The graph is on the CPU, and its every index is checked."""
     with _opened(path) as (opened, header):
         arrays = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
         if _digest(opened.metadata()[_KEY], arrays) != opened.metadata()["sha256"]:
@@ -75,7 +77,10 @@ def load(path: PathLike) -> tuple[Graph, dict[str, Any]]:
         about = header["graph"]
         if header["format"] == 1:
             about, arrays = _from_format_1(about, arrays)
-        return _graph(about, arrays), header["config"]
+        trained = {
+            n.removeprefix("trained/"): arrays[n] for n in arrays if n.startswith("trained/")
+        }
+        return _graph(about, arrays), header["config"], trained
 
 
 def is_of_the_example(path: PathLike) -> bool:

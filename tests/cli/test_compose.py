@@ -15,7 +15,9 @@ from graphrec_torch.recommender.listing import PART_SIZE
 from tests.cli.shell import succeed
 
 KINDS = [
-    kind for kind in Algorithm.__subclasses__() if kind.__module__.startswith("graphrec_torch")
+    kind
+    for kind in Algorithm.__subclasses__()
+    if kind.__module__.startswith("graphrec_torch") and kind.name != "trained"
 ]
 AWKWARD = ["007", "1e3", "${x}", "a b", "a,b", "a=b", "[a]", "(a)", "é~&#;", "it's", "???", "a\\"]
 

@@ -93,7 +93,9 @@ def case(request, algorithm, path):
 
 def test_every_algorithm_is_under_this_contract():
     offered = {
-        kind for kind in Algorithm.__subclasses__() if hasattr(graphrec_torch, kind.__name__)
+        kind
+        for kind in Algorithm.__subclasses__()
+        if hasattr(graphrec_torch, kind.__name__) and kind.name != "trained"
     }
     assert {type(algorithm) for algorithm in ALGORITHMS} == offered
 
