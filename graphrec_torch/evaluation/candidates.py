@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import pandas as pd
+from torch.nn.parallel import DistributedDataParallel
 
-from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.algorithms import Algorithm, Trained
 from graphrec_torch.data.log import as_log
 from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.errors import InputError
@@ -17,10 +18,10 @@ from graphrec_torch.evaluation.scores import Scores, ScoreSource
 from graphrec_torch.operators import Operator
 from graphrec_torch.recommender import Chooser
 
-Candidate: TypeAlias = Algorithm | Chooser | Operator | Scores | pd.DataFrame
+Candidate: TypeAlias = Algorithm | Chooser | Scores | pd.DataFrame
 """A DataFrame here is a table of lists. One of scores has become `Scores`."""
 
-CandidateLike: TypeAlias = Candidate | ScoreSource | str | Mapping[str, object]
+CandidateLike: TypeAlias = Candidate | Operator | ScoreSource | str | Mapping[str, object]
 Candidates: TypeAlias = CandidateLike | Sequence[CandidateLike] | Mapping[str, CandidateLike]
 
 
@@ -43,11 +44,11 @@ def labelled(algorithms: Candidates) -> dict[str, Candidate]:
 
 
 def as_candidate(given: object) -> Candidate:
-    if isinstance(given, Algorithm | str | Mapping):
+    if isinstance(given, Algorithm | str | Mapping) or _is_operator(given):
         return Algorithm.from_config(given)
     if isinstance(given, pd.DataFrame):
         return given if _holds_lists(given) else _unless_square(Scores(given))
-    if isinstance(given, Chooser | Operator | Scores):
+    if isinstance(given, Chooser | Scores):
         return given
     if isinstance(given, Matrix) or (isinstance(given, tuple) and _are_factors(given)):
         return _unless_square(Scores(given))
@@ -61,16 +62,26 @@ def as_candidate(given: object) -> Candidate:
 
 def is_fitted(candidate: Candidate) -> bool:
     """Whether it was trained elsewhere, and so belongs to one split."""
-    return isinstance(candidate, Operator | Scores | pd.DataFrame)
+    if isinstance(candidate, Algorithm):
+        return any(isinstance(part, Trained) for part in candidate.parts())
+    return isinstance(candidate, Scores | pd.DataFrame)
 
 
 def config_of(candidate: Candidate) -> Json:
     """What a record says of a candidate."""
     if isinstance(candidate, pd.DataFrame):
         return {"name": "table", "rows": len(candidate)}
-    if isinstance(candidate, Scores | Operator):
+    if isinstance(candidate, Scores):
         return {"name": _name(candidate), "shape": list(candidate.shape)}
     return plain(candidate)
+
+
+def _is_operator(given: object) -> bool:
+    """Also inside `torch.compile` or `DistributedDataParallel`. Other modules score users."""
+    if isinstance(given, DistributedDataParallel):
+        return _is_operator(given.module)
+    inner = getattr(given, "_orig_mod", None)
+    return isinstance(given, Operator) if inner is None else _is_operator(inner)
 
 
 def _are_factors(given: object) -> bool:
@@ -102,8 +113,8 @@ def _unless_square(scores: Scores) -> Scores:
 
 
 def _name(candidate: Candidate) -> str:
-    if isinstance(candidate, pd.DataFrame | Operator):
-        return "table" if isinstance(candidate, pd.DataFrame) else "trained"
+    if isinstance(candidate, pd.DataFrame):
+        return "table"
     return getattr(candidate, "name", type(candidate).__name__.lower())
 
 

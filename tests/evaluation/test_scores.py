@@ -114,6 +114,18 @@ def test_an_algorithms_own_scores_measure_as_it_does():
     assert found.record()["algorithms"]["matrix"] == {"name": "matrix", "shape": [USERS, ITEMS]}
 
 
+def test_a_trained_operator_measures_as_its_algorithm_also_with_items_new_in_the_test():
+    train, test = LOGS[0], pd.concat([LOGS[1], LOGS[1][:1].assign(item_id=999)])
+    layer = Diffusion(beta=-0.5).operator(Graph.from_log(train), learnable="beta")
+    found = evaluate([layer, torch.compile(layer, backend="eager")], train, test, device="cpu")
+    expected = evaluate(Diffusion(beta=-0.5), train, test, device="cpu").to_dict()
+    assert found["trained"] == pytest.approx(expected)
+    assert found["trained #2"]["ndcg@10_diff"] == 0
+    assert found.record()["algorithms"]["trained"]["source"]["name"] == "diffusion"
+    with pytest.raises(InputError, match="one split"):
+        evaluate(layer, train, repeats=2)
+
+
 def test_a_module_is_scored_without_dropout_and_left_as_it_was():
     model = torch.nn.Sequential(FORMS["module"], torch.nn.Dropout(0.9)).train()
     assert measured(model) == literal(SCORES)
