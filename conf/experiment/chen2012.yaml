@@ -1,7 +1,9 @@
 # @package _global_
 defaults:
   - override /data: lastfm
+  - override /task: experiment
 
+experiment: chen2012
 output: chen2012/
 algos: [tripartite, coview, adsorption, popular]
 iterations: [1, 2, 3, 4, 5, 6]

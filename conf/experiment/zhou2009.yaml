@@ -1,7 +1,9 @@
 # @package _global_
 defaults:
   - override /data: ml-100k
+  - override /task: experiment
 
+experiment: zhou2009
 output: zhou2009/
 repeats: 10
 split:

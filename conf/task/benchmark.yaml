@@ -1,4 +1,5 @@
 # @package _global_
+task: benchmark
 algos: null
 backends: null
 repeats: 3

@@ -1,4 +1,5 @@
 # @package _global_
+task: evaluate
 algos: null    # several side by side, as in [popular,diffusion]; the first is the baseline
 metrics: null  # all, or a list such as [recall,ndcg@20,ranking_score]
 repeats: 1     # of a random split

@@ -1,3 +1,3 @@
 # @package _global_
 # The keys are in experiment/NAME.yaml.
-{}
+task: experiment

@@ -1,4 +1,5 @@
 # @package _global_
+task: explain
 model: null
 user: null
 item: null

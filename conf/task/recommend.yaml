@@ -1,4 +1,5 @@
 # @package _global_
+task: recommend
 model: null
 users: null
 visitor:

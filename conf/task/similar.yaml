@@ -1,4 +1,5 @@
 # @package _global_
+task: similar
 model: null
 items: null
 allowed: null

@@ -2,6 +2,7 @@
 defaults:
   - override /algo: tripartite
 
+task: suggest
 model: null
 users: null
 unknown: error

@@ -1,4 +1,5 @@
 # @package _global_
+task: tune
 metric: recall  # at k; or such as ndcg@20, hit_accumulation, ranking_score
 trials: 100
 seconds: null   # a time budget, on top of the trials

@@ -2,16 +2,17 @@
 
 import dataclasses
 import functools
-import importlib
 from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
 
-from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.cli import methods
 from graphrec_torch.cli.config import Config
+from graphrec_torch.data.edge_tables import read_edges
 from graphrec_torch.engine.dask.cluster import Cluster
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.graph.further_edges import name_and_ends
 from graphrec_torch.recommender import Recommender
 
 _ENGINE_KEYS = [field.name for field in dataclasses.fields(Settings) if field.name != "cluster"]
@@ -22,6 +23,10 @@ def check(config: Config) -> None:
     check_whole("k", config.k, 1)
     check_whole("seed", config.seed, 0, 2**32 - 1)
     algorithm(config)
+    if hasattr(config, "algos"):
+        algorithms(config)
+    for name in edge_files(config):
+        name_and_ends(name)
     Settings(**{key: getattr(config, key) for key in _ENGINE_KEYS})
     if config.backend == "torch_sparse" and not find_spec("torch_sparse"):
         raise InputError('backend=torch_sparse needs the "torch-sparse" extra of graphrec-torch.')
@@ -33,24 +38,24 @@ def check(config: Config) -> None:
 
 def algorithm(config: Config) -> Any:
     """What `algo` names: an `Algorithm`, or an `Auto`."""
-    return _from_entry(config.algo.to_dict())
+    return methods.algorithm(config.algo.to_dict(), k=config.k, seed=config.seed)
 
 
 def algorithms(config: Config) -> list[Any]:
     """For a task whose file has the key `algos`: that list, or else `algo` alone.
 
     An entry is a name or a mapping: `algos=[popular,auto,{name:tripartite,alpha:0.3}]`.
-    A typed `algo` replaces a list that is only the task's default.
+    An `algo` that is given replaces a list that is only the task's default.
     """
     entries = config.to_dict()["algos"]
-    if entries is not None and config.typed("algos"):
+    if entries is not None and config.given_among("algos"):
         config.refuse("algo", because="algos lists the algorithms")
-    if entries is None or config.typed("algo"):
+    if entries is None or config.given_among("algo"):
         return [algorithm(config)]
     if entries == []:
         raise InputError("algos is empty. List some, as in algos=[popular,diffusion].")
     return [
-        _from_entry(entry, k=config.k, seed=config.seed)
+        methods.algorithm(entry, k=config.k, seed=config.seed)
         for entry in (entries if isinstance(entries, list) else [entries])
     ]
 
@@ -64,27 +69,45 @@ def needs_queries(chosen: Iterable[Any]) -> bool | None:
 def recommender(config: Config, algo: Any = None, **settings: Any) -> Recommender:
     """An unfitted `Recommender` for `algo`, by default the configured one.
 
-    It has the configured device, weights and engine settings, which `settings` replace. Making it
-    checks them, so do that before reading any data.
+    It has the configured device, weights, further edges and engine settings, which `settings`
+    replace. Making it checks them, so do that before reading the log.
     """
-    weight = config.data.weight
+    weight, encoding = config.data.weight, config.data.encoding or "utf-8"
+    files = edge_files(config).items()
     configured = {
         "device": config.device,
         "weights": "weight" if weight and weight != "count" else weight or None,
         "fold_queries": config.data.fold_queries,
+        "edges": {name: read_edges(path, name, encoding=encoding) for name, path in files},
     }
     chosen = algorithm(config) if algo is None else algo
     return Recommender(chosen, **configured | engine_settings(config) | settings)
 
 
+def edge_files(config: Config) -> dict[str, str]:
+    return {name: path for name, path in config.data.edges.to_dict().items() if path is not None}
+
+
 def saved_recommender(config: Config) -> Recommender:
-    """The model that `model` names. Engine settings that were typed replace its own."""
-    config.refuse("algo", "data.fold_queries", because="a saved model keeps its own")
+    """The model that `model` names. Engine settings that are given replace its own.
+
+    An `algo` with a `_target_` may stand beside the model that it made, since it imports the class.
+    """
+    keeps = "a saved model keeps its own"
+    imports_the_class = "_target_" in str(config.algo.to_dict())
+    config.refuse(
+        "data.fold_queries", "data.edges", *["algo"] * (not imports_the_class), because=keeps
+    )
     settings = engine_settings(config)
-    typed = {
-        key: settings[key] for key in (*config.typed(*_ENGINE_KEYS), "cluster") if key in settings
-    }
-    return Recommender.load(config.model, config.device, **typed)
+    given = {key: settings[key] for key in (*config.given_among(*_ENGINE_KEYS), "cluster")}
+    try:
+        loaded = Recommender.load(config.model, config.device, **given)
+    except InputError as error:
+        way_out = "Name its module, as in imports=[module] or imports=[folder/module.py]."
+        raise InputError(str(error).replace("Import it first.", way_out)) from None
+    if imports_the_class and algorithm(config) != loaded.algorithm:
+        config.refuse("algo", because=f"{keeps}, {loaded.algorithm}")
+    return loaded
 
 
 def engine_settings(config: Config) -> dict[str, Any]:
@@ -100,12 +123,3 @@ def _cluster(config: Config) -> Cluster | None:
     cluster = config.resources.enter_context(Cluster(asked.address, asked.workers, config.device))
     _ = cluster.client  # a wrong address shows now, not after the data is read
     return cluster
-
-
-def _from_entry(entry: Any, **for_auto: int) -> Any:
-    parameters = dict(entry) if isinstance(entry, dict) else {"name": entry}
-    if parameters.get("name") != "auto":
-        return Algorithm.from_config(parameters)
-    del parameters["name"]
-    importlib.import_module("optuna")  # a missing extra shows now, not after the data is read
-    return importlib.import_module("graphrec_torch.tuning").Auto(**for_auto | parameters)

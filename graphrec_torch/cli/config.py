@@ -1,8 +1,6 @@
-"""The settings of one run, as plain data."""
+"""The settings of one run, once Hydra has composed and resolved them."""
 
 import copy
-import functools
-import operator
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
@@ -11,11 +9,10 @@ from graphrec_torch.errors import InputError
 
 
 class Config:
-    """Settings read as `config.k` or `config.data.path`. Values are plain: no Hydra types.
+    """Read as `config.k` or `config.data.path`. Values are plain, as the library needs them.
 
-    `task` names the task, and `experiment` the experiment if there is one. `given` holds the keys
-    typed on the command line, such as "algo" and "data.path". What a task puts in `resources` is
-    closed when the run ends.
+    `given` holds the keys that the user set, on the command line or in a file, such as "algo" and
+    "data.path". What a task puts in `resources` is closed when the run ends.
     """
 
     def __init__(self, values: dict[str, Any], given: Iterable[str] = ()):
@@ -27,20 +24,15 @@ class Config:
         value = self._values[key]
         return Config(value) if isinstance(value, dict) else value
 
-    def set(self, key: str, value: Any) -> None:
-        """Replace the value of a dotted key."""
-        *parents, name = key.split(".")
-        functools.reduce(operator.getitem, parents, self._values)[name] = value
-
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as nested dictionaries that JSON can hold."""
         return copy.deepcopy(self._values)
 
-    def typed(self, *keys: str) -> list[str]:
-        """Those of `keys` that the command line gave. "algo" covers "algo.beta" too."""
-        return [key for key in self.given if key in keys or key.partition(".")[0] in keys]
+    def given_among(self, *keys: str) -> list[str]:
+        """Those of `keys` that the user set. "algo" covers "algo.beta" too."""
+        starts = tuple(f"{key}." for key in keys)
+        return [key for key in self.given if f"{key}.".startswith(starts)]
 
     def refuse(self, *keys: str, because: str) -> None:
-        """Stop if the command line gave one of `keys`, which this run would ignore."""
-        for key in self.typed(*keys):
+        """Stop if the user set one of `keys`, which this run would ignore."""
+        for key in self.given_among(*keys):
             raise InputError(f"{key} would have no effect, because {because}. Remove it.")

@@ -65,7 +65,7 @@ def fit(config: Config, to_save: bool = False) -> Fitted:
 
 
 def _load(config: Config) -> Fitted:
-    unused = set(config.typed("data")) - {"data.titles", "data.title", "data.encoding"}
+    unused = set(config.given_among("data")) - {"data.titles", "data.title", "data.encoding"}
     config.refuse(*unused, because="a saved model has its own data, which task=update adds to")
     watch = Stopwatch()
     with watch.stage("load"):

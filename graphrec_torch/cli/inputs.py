@@ -16,7 +16,7 @@ from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.data.reading.rows import require_clicks
 from graphrec_torch.errors import InputError
 
-_NOT_FOR_READERS = ("name", "path", "test_path", "titles", "title", "fold_queries")
+_NOT_FOR_READERS = ("name", "path", "test_path", "titles", "title", "fold_queries", "edges")
 _FILE_KEYS = ("data.format", "data.separator", "data.header", "data.decimal", "data.missing")
 
 
@@ -64,7 +64,8 @@ def load_titles(config: Config) -> Any:
 def input_paths(config: Config) -> list[str]:
     """The files that the run reads, for `check_output(config.output, input_paths(config))`."""
     paths = config.data.path, config.data.test_path, config.data.titles
-    return [path for path in paths if path is not None] + id_files(config)
+    others = [*build.edge_files(config).values(), *id_files(config)]
+    return [path for path in paths if path is not None] + others
 
 
 def _read_test(config: Config, log: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
@@ -101,5 +102,5 @@ def _reader_options(config: Config, times: bool | None, queries: bool | None) ->
 
 def _asker(config: Config) -> str:
     """What needs the queries."""
-    by_algo = build.needs_queries([build.algorithm(config)])
-    return f"algo={config.algo.name}" if by_algo else "this run"
+    algorithm = build.algorithm(config)
+    return f"algo={algorithm.name}" if build.needs_queries([algorithm]) else "this run"

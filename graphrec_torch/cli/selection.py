@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.values import exists
+from graphrec_torch.cli.text import exists
 from graphrec_torch.data.log import read_ids, read_log
 from graphrec_torch.data.reading import columns
 from graphrec_torch.data.reading.columns import Role

@@ -13,7 +13,6 @@ from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.recommender import Recommender
 
-_EDGES = {"user_item": "user-item", "user_query": "user-query", "query_item": "query-item"}
 _MERGES = {"pairs": ("repeats", "a user-item pair"), "spellings": ("other spellings", "a query")}
 
 
@@ -56,9 +55,11 @@ def show_graph(graph: Graph) -> None:
     ]
     if merges:
         fact("Merged", "; ".join(merges))
-    sizes = {layer: len(graph.ids(layer)) for layer in LAYERS}
+    layers = dict.fromkeys([*LAYERS, *(end for ends in graph.parts.ends.values() for end in ends)])
+    sizes = {layer: len(graph.ids(layer)) for layer in layers}
     fact("Graph", ", ".join(counted(size, layer) for layer, size in sizes.items() if size))
-    edges = [f"{e._nnz():,} {_EDGES[n]}" for n, e in graph.edge_sets.items() if n in _EDGES]
+    sets = {name: edges for name, edges in graph.edge_sets.items() if name != "rejected"}
+    edges = [f"{each._nnz():,} {name.replace('_', '-')}" for name, each in sets.items()]
     fact("Edges", ", ".join(edges) + (", weighted" if graph.weights else ""))
 
 

@@ -7,10 +7,14 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
+import yaml
 
 import graphrec_torch
+from graphrec_torch import InputError
+from graphrec_torch.cli import build
 from graphrec_torch.cli.main import main
 
 CLICKS = """user_id,item_id,query
@@ -60,6 +64,19 @@ def rows(*argv):
     """The table that the command writes."""
     succeed(*argv, "output=rows.parquet")
     return pd.read_parquet("rows.parquet")
+
+
+def configured(*argv):
+    """The settings that the command's run gets."""
+    with mock.patch.object(build, "check", side_effect=InputError) as check:
+        result = call(*argv)
+    assert check.called, result.err
+    return check.call_args.args[0]
+
+
+def shown(*argv):
+    """What --cfg prints, for each run."""
+    return list(yaml.safe_load_all(succeed("--cfg", *argv)))
 
 
 def start(*argv, **options):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from graphrec_torch.cli.compose import groups
+from graphrec_torch.cli.keys import options
 from tests.cases import assert_same_lists, needs_gpu
 from tests.cli.shell import call, rows, succeed
 from tests.tuning.logs import untied_log
@@ -53,7 +53,7 @@ def results(folder):
 
 
 def test_every_task_and_experiment_is_run_on_the_gpu():
-    offered = {f"{group}={name}" for group in ("task", "experiment") for name in groups()[group]}
+    offered = {f"{group}={name}" for group in ("task", "experiment") for name in options(group)}
     assert offered == {command.split()[0] for command in COMMANDS} | TESTED_APART
 
 

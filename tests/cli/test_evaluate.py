@@ -19,7 +19,13 @@ def log_file(folder):
 
 def metrics(*argv):
     succeed(*argv, "output=metrics.json")
-    return json.loads(Path("metrics.json").read_text())
+    return figures(Path("metrics.json"))
+
+
+def figures(file):
+    """A result, without the record of how it was made."""
+    record = "algorithms data split seed repeats sample clicks device versions config"
+    return {k: v for k, v in json.loads(file.read_text()).items() if k not in record.split()}
 
 
 def test_one_algorithm_gives_one_flat_object_with_every_metric():
@@ -71,7 +77,7 @@ def test_auto_validates_by_the_logs_times_beside_a_test_file():
 
 def test_a_sweep_writes_a_file_for_each_run(folder):
     succeed("--multirun", *RUN, "algo.beta=0,-0.8", "metrics=[ndcg,mrr]", "output=m.json")
-    found = [json.loads(file.read_text()) for file in sorted(folder.glob("m-*.json"))]
+    found = [figures(file) for file in sorted(folder.glob("m-*.json"))]
     runs = [evaluate(Diffusion(beta), LOG, metrics=["ndcg", "mrr"]) for beta in (0, -0.8)]
     assert found == [run.to_dict() for run in runs]
 

@@ -63,6 +63,7 @@ def test_the_test_file_changes_nothing(algo):
     for seed in (1, 2):
         topical_log(seed).to_csv("test.csv", index=False)
         found.append(record(f"algo={algo}", "data.test_path=test.csv"))
+    assert found[0].pop("split") != found[1].pop("split")  # the record of the test file
     assert found[0] == found[1]
 
 

@@ -1,6 +1,5 @@
 """This machine's CPU beside its GPU, and the tuned path beside backend=torch."""
 
-import json
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -15,10 +14,11 @@ from graphrec_torch.benchmark import Row, benchmark
 from graphrec_torch.benchmark.chart import chart
 from graphrec_torch.benchmark.comparison import STAGES
 from graphrec_torch.benchmark.measuring import machine
-from graphrec_torch.cli import build, summary
+from graphrec_torch.cli import build, results, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths, load_data
 from graphrec_torch.cli.terminal import note, say, show_table
+from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.data.log import read_log
 from graphrec_torch.data.synthetic import workload
 from graphrec_torch.engine.memory import format_size
@@ -32,20 +32,17 @@ def run(config: Config) -> None:
     if not all(isinstance(algorithm, Algorithm) for algorithm in algorithms):
         raise InputError("task=benchmark times fixed algorithms. Give it the one that auto chose.")
     template = build.recommender(config, algorithms[0], device="cpu")
+    results.check_result_path(config)
     if config.output is not None:
-        if Path(config.output).suffix != ".json":
-            raise InputError(
-                f"A benchmark is written as JSON, so {config.output} must end in .json."
-            )
-        for path in (config.output, _chart_path(config)):
-            check_output(path, input_paths(config))
+        check_output(_chart_path(config), input_paths(config))
     backends = [config.backends] if isinstance(config.backends, str) else config.backends
-    if config.typed("backend"):
+    if config.given_among("backend"):
         config.refuse("backends", because="backend names the one to set beside torch")
         backends = ["torch", config.backend]
     options = {key: value for key, value in vars(template.settings).items() if key != "backend"}
+    read = _reader(config, build.needs_queries(algorithms))
     measured = benchmark(
-        _reader(config, build.needs_queries(algorithms)),
+        read,
         algorithms,
         k=config.k,
         repeats=config.repeats,
@@ -55,6 +52,7 @@ def run(config: Config) -> None:
         backends=backends,
         weights=template.weights,
         fold_queries=template.fold_queries,
+        edges=template.edges,
         **options,
     )
     rows = []
@@ -66,7 +64,11 @@ def run(config: Config) -> None:
     hardware = machine(torch.device(_device(rows[-1])))
     _show(rows, hardware, config.repeats)
     if config.output is not None:
-        _write(rows, hardware, config)
+        dataset = Dataset(config.workload or config.data.path or config.data.name, read())
+        record = results.record(config, algorithms, dataset, None, template)
+        del record["device"]  # each row has its own
+        results.write_result(config, {"machine": hardware, "rows": [*map(asdict, rows)], **record})
+        _draw(rows, config)
 
 
 def _reader(config: Config, queries: bool | None) -> Callable[[], pd.DataFrame]:
@@ -109,11 +111,7 @@ def _show(rows: list[Row], found: dict[str, object], repeats: int) -> None:
         show_table(["device", "backend", *STAGES, "users/s", "memory", "speed"], cells, algorithm)
 
 
-def _write(rows: list[Row], hardware: dict[str, object], config: Config) -> None:
-    report = {"machine": hardware, "config": config.to_dict(), "rows": list(map(asdict, rows))}
-    with atomic(config.output) as temporary:
-        temporary.write_text(json.dumps(report, indent=2) + "\n")
-    summary.fact("Wrote", config.output)
+def _draw(rows: list[Row], config: Config) -> None:
     if find_spec("matplotlib") is None:
         note('There is no chart, because matplotlib is missing: install the "report" extra.')
         return

@@ -1,31 +1,24 @@
 """The accuracy of one algorithm, or of several side by side, on held-out rows."""
 
-import json
-from pathlib import Path
-
 from graphrec_torch.algorithms import Algorithm
-from graphrec_torch.cli import build, summary
+from graphrec_torch.cli import build, methods, results, summary
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.inputs import input_paths, load_data
+from graphrec_torch.cli.inputs import load_data
 from graphrec_torch.cli.terminal import note, progress, say, show_table
 from graphrec_torch.data.datasets import Dataset
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.evaluation import Evaluation, Holdout, evaluate
 from graphrec_torch.evaluation.metrics import Metric, parse_metrics
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
-from graphrec_torch.output.files import atomic, check_output
 
 _USUAL_SPLITS = {"lastfm": TimeSplit("2010-01-01")}
 _SPLIT_KEYS = {"random": ("share", "per_user"), "time": ("share", "date", "days"), "last": ()}
 
 
-def run(config: Config) -> None:
+def run(config: Config) -> list[dict[str, object]]:
     algorithms, recommender = build.algorithms(config), build.recommender(config)
-    parse_metrics(config.metrics, config.k)
-    if config.output is not None:
-        if Path(config.output).suffix.lower() != ".json":
-            raise InputError(f"task=evaluate writes JSON. End output={config.output} in .json.")
-        check_output(config.output, input_paths(config))
+    metrics = parse_metrics(methods.instantiated(config.to_dict()["metrics"]), config.k)
+    results.check_result_path(config)
     searches = not all(isinstance(each, Algorithm) for each in algorithms)
     dataset, split = data_and_split(config, build.needs_queries(algorithms), searches=searches)
     summary.show_data(dataset)
@@ -33,15 +26,14 @@ def run(config: Config) -> None:
     if isinstance(split, GivenTest):
         summary.show_columns(split.test, "")
     summary.fact("Device", recommender.device)
-    options = {key: getattr(config, key) for key in ("k", "metrics", "repeats", "clicks", "sample")}
+    options = {key: getattr(config, key) for key in ("k", "repeats", "clicks", "sample", "seed")}
     with progress("Evaluating") as report:
-        options |= {"seed": config.seed, "recommender": recommender, "progress": report}
+        options |= {"metrics": metrics, "recommender": recommender, "progress": report}
         evaluation = evaluate(algorithms, dataset.log, split, on_holdout=_show_holdout, **options)
     show(evaluation)
     if config.output is not None:
-        with atomic(config.output) as file:
-            file.write_text(json.dumps(evaluation.to_dict(), indent=2) + "\n", "utf-8")
-        summary.fact("Wrote", config.output)
+        results.write_result(config, evaluation.to_dict() | evaluation.record(dataset.name))
+    return [{"algorithm": label, **evaluation[label]} for label in evaluation.measurements]
 
 
 def data_and_split(
@@ -73,16 +65,16 @@ def show(evaluation: Evaluation) -> None:
             say(runs[0].choice)
     runs = evaluation.measurements[labels[0]]
     metrics = list(runs[0].metrics.values())
-    results = {label: evaluation[label] for label in labels}
+    found = {label: evaluation[label] for label in labels}
     over = f"{len(runs)} splits" if len(runs) > 1 else "users"
     say(f"\nMean ± standard deviation over {over}" if len(runs) > 1 else "")
-    rows = [[str(m), *(_spread(results[label], m) for label in labels)] for m in metrics]
-    if any(empty := [results[label].get("empty_lists", 0) for label in labels]):
+    rows = [[str(m), *(_spread(found[label], m) for label in labels)] for m in metrics]
+    if any(empty := [found[label].get("empty_lists", 0) for label in labels]):
         rows.append(["empty lists", *(f"{count:,.0f}" for count in empty)])
     show_table(["metric", *labels], rows, figures=True)
     if len(labels) > 1:
         say(f"\nDifference from {labels[0]} ± its 95% interval, paired over {over}")
-        rows = [[str(m), *(_difference(results[it], m) for it in labels[1:])] for m in metrics]
+        rows = [[str(m), *(_difference(found[it], m) for it in labels[1:])] for m in metrics]
         show_table(["metric", *labels[1:]], rows, figures=True)
         say("* The interval excludes zero.")
 

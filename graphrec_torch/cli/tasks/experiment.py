@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphrec_torch.algorithms import Algorithm
-from graphrec_torch.cli import build, summary
+from graphrec_torch.cli import build, results, saved, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import input_paths, load_data
 from graphrec_torch.cli.tasks.evaluate import data_and_split
@@ -13,9 +13,11 @@ from graphrec_torch.errors import InputError, check_number, check_whole
 from graphrec_torch.evaluation import Holdout, RandomSplit, TimeSplit
 from graphrec_torch.evaluation.experiments import chen2012, zhou2009
 from graphrec_torch.evaluation.experiments.report import Report
-from graphrec_torch.evaluation.splits import repeated
+from graphrec_torch.evaluation.splits import Split, repeated
 from graphrec_torch.output.files import check_output
 from graphrec_torch.recommender import Recommender
+
+_Outcome = tuple[Dataset, list[Algorithm], Split, Report]
 
 
 def run(config: Config) -> None:
@@ -26,10 +28,11 @@ def run(config: Config) -> None:
     check_output(config.output, input_paths(config), folder=True)
     recommender = build.recommender(config)
     experiment = {"zhou2009": _zhou, "chen2012": _chen}[config.experiment]
-    dataset, report = experiment(config, recommender)
+    dataset, algorithms, split, report = experiment(config, recommender)
     about = {"Data": f"{dataset.name}. {dataset.credit}".strip(), "Device": recommender.device}
-    record = {"seed": config.seed, "config": config.to_dict(), "data": dataset.log.attrs["source"]}
-    page = report.write(config.output, about, record | {"device": str(recommender.device)})
+    record = results.record(config, algorithms, dataset, split, recommender)
+    record["data"] |= dataset.log.attrs["source"]
+    page = report.write(config.output, about, record | {"config": saved.as_dict(config)})
 
     summary.show_data(dataset)
     for label, fact in {**report.facts, "Device": recommender.device}.items():
@@ -41,11 +44,11 @@ def run(config: Config) -> None:
     summary.fact("Wrote", f"{page}, with its figures and CSV files beside it")
 
 
-def _zhou(config: Config, recommender: Recommender) -> tuple[Dataset, Report]:
+def _zhou(config: Config, recommender: Recommender) -> _Outcome:
     config.refuse("algo", "k", "data.test_path", because="zhou2009 fixes its methods and splits")
     splits = repeated(RandomSplit(config.split.share, config.seed), config.repeats)
     betas, a_values = _numbers(config, "betas"), _numbers(config, "a_values")
-    as_published = config.data.name == "ml-100k" and not config.typed(
+    as_published = config.data.name == "ml-100k" and not config.given_among(
         "data.path", "data.min_rating", "data.weight", "split"
     )
     config.refuse("methods", because="the table is the paper's; task=evaluate compares others")
@@ -56,10 +59,10 @@ def _zhou(config: Config, recommender: Recommender) -> tuple[Dataset, Report]:
     dataset = load_data(config, queries=False)
     with progress("Splits") as report:
         arguments = dataset.log, splits, recommender, methods, betas, a_values
-        return dataset, zhou2009.report(*arguments, report)
+        return dataset, list(methods), splits[0], zhou2009.report(*arguments, report)
 
 
-def _chen(config: Config, recommender: Recommender) -> tuple[Dataset, Report]:
+def _chen(config: Config, recommender: Recommender) -> _Outcome:
     config.refuse("algo", because="chen2012 compares the algorithms in algos")
     check_whole("k", config.k, 1)
     algorithms, sweeps = build.algorithms(config), ("iterations", "alphas")
@@ -68,7 +71,12 @@ def _chen(config: Config, recommender: Recommender) -> tuple[Dataset, Report]:
     holdout = Holdout.of(dataset.log, split, recommender, clicks=config.clicks)
     with progress("Algorithms") as report:
         arguments = algorithms, iterations, alphas, config.user, config.k
-        return dataset, chen2012.report(holdout, split, dataset, *arguments, report)
+        return (
+            dataset,
+            algorithms,
+            split,
+            chen2012.report(holdout, split, dataset, *arguments, report),
+        )
 
 
 def _numbers(config: Config, key: str) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.cli import build
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import fit
 from graphrec_torch.cli.outputs import check_model_path, save_model
@@ -11,12 +13,10 @@ from graphrec_torch.recommender import storage
 
 def run(config: Config) -> None:
     check_model_path(config)
-    if config.algo.name != "auto":
+    if isinstance(build.algorithm(config), Algorithm):
         config.refuse("k", "cluster", "plan", because="task=fit makes no lists")
     forgotten = (
-        "data" not in config.typed("data")
-        and config.data.path is None
-        and config.data.name == "example"
+        "data" not in config.given and config.data.path is None and config.data.name == "example"
     )
     if forgotten and _holds_real_data(config.model):
         raise InputError(

@@ -18,7 +18,7 @@ from graphrec_torch.graph.graph import LAYERS
 def run(config: Config) -> None:
     check_choice("unknown", config.unknown, ("error", "skip", "popular"))
     check_choice("fill", config.fill, (None, "popular"))
-    if for_visitor := bool(config.typed("visitor")):
+    if for_visitor := bool(config.given_among("visitor")):
         config.refuse("users", because="the list is for a visitor")
         if config.model is None:
             _refuse_unused_queries(config, build.algorithm(config))

@@ -12,9 +12,9 @@ from graphrec_torch.errors import InputError, check_choice, check_whole
 
 def run(config: Config) -> None:
     check_choice("unknown", config.unknown, ("error", "skip"))
-    if build.needs_queries([build.algorithm(config)]) is False:
+    if build.needs_queries([algorithm := build.algorithm(config)]) is False:
         raise InputError(
-            f"task=suggest has no meaning for algo={config.algo.name}, which does not use "
+            f"task=suggest has no meaning for algo={algorithm.name}, which does not use "
             "queries. Use algo=tripartite."
         )
     check_whole("min_users", config.min_users, 1)

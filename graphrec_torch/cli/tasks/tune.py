@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from graphrec_torch.cli import build, summary
+from graphrec_torch.algorithms import Algorithm
+from graphrec_torch.cli import build, keys, methods, results, summary
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.inputs import input_paths
 from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split
 from graphrec_torch.cli.terminal import progress, say
-from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation import RandomSplit
-from graphrec_torch.output.files import atomic, check_output
+from graphrec_torch.formula.registry import is_built_in
 from graphrec_torch.tuning import Auto, Choice, tune
 from graphrec_torch.tuning.validation import mirrored
 
@@ -20,14 +19,12 @@ _SEARCH_KEYS = ("metric", "trials", "seconds", "sample")
 _KEPT_KEYS = ("data", "k", "device")  # what the printed command repeats
 
 
-def run(config: Config) -> None:
+def run(config: Config) -> list[dict[str, object]]:
     algorithm, recommender = build.algorithm(config), build.recommender(config)
-    options = {key: getattr(config, key) for key in (*_SEARCH_KEYS, "k", "seed")}
+    values = config.to_dict()
+    options = {key: methods.instantiated(values[key]) for key in (*_SEARCH_KEYS, "k", "seed")}
     Auto(**options)  # checks them before any data is read
-    if config.output is not None:
-        if Path(config.output).suffix.lower() != ".json":
-            raise InputError(f"task=tune writes JSON. End output={config.output} in .json.")
-        check_output(config.output, input_paths(config))
+    results.check_result_path(config)
     dataset, split = data_and_split(config, build.needs_queries([algorithm]), searches=True)
     summary.show_data(dataset)
     summary.fact("Set aside", split)
@@ -38,31 +35,44 @@ def run(config: Config) -> None:
     validation = None if unasked else mirrored(split)
     with progress("Searching") as report:
         if isinstance(algorithm, Auto):
-            auto = replace(algorithm, **{key: options[key] for key in config.typed(*_SEARCH_KEYS)})
+            auto = replace(
+                algorithm, **{key: options[key] for key in config.given_among(*_SEARCH_KEYS)}
+            )
             choice = replace(auto, split=validation).resolve(train, recommender, report)
         else:
             options |= {"split": validation, "recommender": recommender, "progress": report}
             choice = tune(algorithm, train, **options)
-    command = choice.command(*_kept_settings(config))
+    command = choice.command(*_kept_settings(config), *_imports(config, choice.algorithm))
     say(f"\n{choice.report()}\n\n{command}")
     if config.output is not None:
-        with atomic(config.output) as file:
-            file.write_text(json.dumps(_record(choice, command), indent=2) + "\n", "utf-8")
-        summary.fact("Wrote", config.output)
+        record = results.record(config, [algorithm], dataset, split, recommender)
+        results.write_result(config, _findings(choice, command) | record)
+    best = {str(choice.metric): float(value) for value in choice.table[str(choice.metric)][:1]}
+    return [{"algorithm": str(choice.algorithm), **best}]
 
 
 def _kept_settings(config: Config) -> list[str]:
-    """The settings that were typed and that recommending needs too."""
-    values, kept = config.to_dict(), []
-    for key in config.typed(*_KEPT_KEYS):
-        group, _, name = ("data.name" if key == "data" else key).partition(".")
-        value = values[group][name] if name else values[group]
-        if key not in ("data.test_path", "data.timestamp"):
+    """The settings that were given and that recommending needs too."""
+    values, kept = keys.flattened(config.to_dict()), []
+    if values["data.name"] in keys.options("data"):
+        values["data"] = values["data.name"]
+    for key in config.given_among(*_KEPT_KEYS):
+        if key in values and key not in ("data.test_path", "data.timestamp", "data.edges"):
+            value = values[key]
             kept.append(f"{key}={value if isinstance(value, str) else json.dumps(value)}")
     return kept
 
 
-def _record(choice: Choice, command: str) -> dict[str, Any]:
+def _imports(config: Config, algorithm: Algorithm) -> list[str]:
+    """What makes the user's own classes known by their names, with no --config-dir."""
+    modules = [type(part).__module__ for part in algorithm.parts() if not is_built_in(type(part))]
+    stems = [Path(entry).stem for entry in config.imports if entry.endswith(".py")]
+    entries = dict.fromkeys([*config.imports, *(name for name in modules if name not in stems)])
+    listed = ",".join(f'"{entry}"' if "," in entry else entry for entry in entries)
+    return [f"imports=[{listed}]"] if modules else []
+
+
+def _findings(choice: Choice, command: str) -> dict[str, Any]:
     rows = choice.table.to_dict("records")
     return {
         "algo": choice.algorithm.config(),

@@ -24,28 +24,32 @@ def run(config: Config) -> None:
             recommender = build.saved_recommender(config)
         with watch.stage("update"):
             graph = recommender.graph
-            typed = _typed_options(config, graph)
+            given = _given_options(config, graph)
             if recommender.model.algorithm.needs_queries:
-                typed.setdefault("query", True)
+                given.setdefault("query", True)
             if not (sources := _new_sources(config, graph)):
                 return
-            log = further_rows(graph, sources, **typed)
+            log = further_rows(graph, sources, **given)
             summary.show_data(Dataset(config.data.path, log))
             recommender.partial_fit(log)
         summary.show_graph(recommender.graph)
         save_model(config, recommender, watch)
 
 
-def _typed_options(config: Config, graph: Graph) -> dict[str, Any]:
-    keys = {key.removeprefix("data.") for key in config.typed("data")} - {"data", "path", "title"}
-    typed = {key: getattr(config.data, key) for key in keys}
+def _given_options(config: Config, graph: Graph) -> dict[str, Any]:
+    keys = {key.removeprefix("data.") for key in config.given_among("data")} - {
+        "data",
+        "path",
+        "title",
+    }
+    given = {key: getattr(config.data, key) for key in keys}
     if graph.weights in (None, "count"):
-        if typed.pop("weight", graph.weights) != graph.weights:
+        if given.pop("weight", graph.weights) != graph.weights:
             kept = "counts rows" if graph.weights else "has no weights"
             config.refuse("data.weight", because=f"{config.model} {kept}")
-    elif typed.get("weight") in ("count", False):
+    elif given.get("weight") in ("count", False):
         raise InputError(f"{config.model} has weights from a column. Leave out data.weight.")
-    return {key: value for key, value in typed.items() if value is not None or key == "min_rating"}
+    return {key: value for key, value in given.items() if value is not None or key == "min_rating"}
 
 
 def _new_sources(config: Config, graph: Graph) -> list[Source]:

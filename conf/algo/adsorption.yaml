@@ -1,3 +1,0 @@
-name: adsorption
-inject: 0.5
-rounds: 3

@@ -1,3 +1,0 @@
-name: blend
-members: [diffusion, tripartite]
-weights: null

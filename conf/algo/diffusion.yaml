@@ -1,3 +1,0 @@
-name: diffusion
-beta: 0.0
-a: 0.0

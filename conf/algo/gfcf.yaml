@@ -1,3 +1,0 @@
-name: gfcf
-rank: 256
-alpha: 0.3

@@ -1,2 +1,0 @@
-name: hybrid
-lam: 0.5

@@ -1,3 +1,0 @@
-name: tripartite
-iterations: 2
-alpha: 0.5
