@@ -7,9 +7,11 @@ The table has these columns, of which all but the first two may be absent:
     weight                  null counts as 1
     liked                   false for a rating that is too low; null counts as true
     spelling                the query as typed; null where that is its folded form
+    edge                    true for an edge of a matrix, which stands for rows that are not known
 """
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.reading.times import parse_times
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph.edges import check_limit, from_pairs
 from graphrec_torch.graph.vocabulary import TEXT, Vocabulary, to_arrow
@@ -36,6 +39,7 @@ _TYPES = dict.fromkeys(LAYERS, pa.int32()) | {
     "weight": pa.float64(),
     "liked": pa.bool_(),
     "spelling": TEXT,
+    "edge": pa.bool_(),
 }
 _FEW_ROWS = 50_000  # they are done before threads would have started
 
@@ -60,11 +64,9 @@ def of_log(
     columns = {}
     for layer, found in zip(ids, in_threads(encode, list(ids), _threads(log)), strict=True):
         layers[layer], columns[layer], merged[layer] = found
-    if columns["users"].min(initial=0) < 0:
-        row = log.index[columns["users"].argmin()]
-        raise InputError(f"Row {row} of the log has no user_id. Fill it in, or remove the row.")
-    if "timestamp" in log and pd.api.types.is_datetime64_any_dtype(log["timestamp"]):
-        columns["time"] = pa.array(log["timestamp"]).cast(TIME, safe=False)
+    if "timestamp" in log and not log["timestamp"].isna().all():
+        with suppress(InputError):  # what needs times says so, and nothing else minds
+            columns["time"] = pa.array(parse_times(log["timestamp"])).cast(TIME)
     if weights not in (None, "count"):
         columns["weight"] = _weights(_column(log, weights), clicked=columns["items"] >= 0)
     if "liked" in log:
@@ -85,7 +87,7 @@ def of_edges(edge_sets: Mapping[str, Tensor]) -> pa.Table:
             columns["liked"] = np.zeros(edges._nnz(), bool)
         elif bool((edges.values() != 1).any()):
             columns["weight"] = edges.values().double().numpy()
-        tables.append(pa.table(columns))
+        tables.append(pa.table(columns | {"edge": np.ones(edges._nnz(), bool)}))
     return joined(*tables)
 
 
@@ -93,7 +95,7 @@ def joined(*tables: pa.Table) -> pa.Table:
     events = pa.concat_tables(tables, promote_options="default")
     if "queries" not in events.column_names:
         return events
-    return _with(events, "queries", events["queries"].fill_null(-1))
+    return with_column(events, "queries", events["queries"].fill_null(-1))
 
 
 def renumbered(events: pa.Table, moves: Mapping[str, np.ndarray]) -> pa.Table:
@@ -101,7 +103,7 @@ def renumbered(events: pa.Table, moves: Mapping[str, np.ndarray]) -> pa.Table:
     for layer in moves.keys() & events.column_names:
         if not np.array_equal(move := moves[layer], np.arange(len(move))):
             moved = np.append(move, -1).astype(np.int32).take(events[layer].to_numpy())
-            events = _with(events, layer, pa.array(moved))
+            events = with_column(events, layer, pa.array(moved))
     return events
 
 
@@ -119,9 +121,9 @@ def linked(
     pairs: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray | bool]] = {}
     if "liked" in has:
         liked = events["liked"].fill_null(True).to_numpy()
-        if (items[~liked] >= 0).any():
+        if ((items[~liked] >= 0) & (users[~liked] >= 0)).any():
             pairs["rejected"] = users[~liked], items[~liked], False
-            items = np.where(liked, items, -1)
+        items = np.where(liked, items, -1)
     pairs["user_item"] = users, items, amounts
     if "queries" in has:
         pairs["user_query"] = users, events["queries"].to_numpy(), amounts
@@ -157,7 +159,7 @@ def _threads(rows: Collection[object]) -> int | None:
     return 1 if len(rows) < _FEW_ROWS else None
 
 
-def _with(events: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
+def with_column(events: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
     return events.set_column(events.column_names.index(name), name, column)
 
 

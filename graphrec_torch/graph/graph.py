@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,43 +13,17 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.durations import Moment, parse_moment
 from graphrec_torch.data.origin import Origin
 from graphrec_torch.data.reading.rows import require_clicks
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.graph import events as event_table
 from graphrec_torch.graph.edges import as_edges, edge_set, entries, from_pairs
 from graphrec_torch.graph.events import EDGE_SETS, LAYERS, shape_of
+from graphrec_torch.graph.forgetting import without
 from graphrec_torch.graph.further_edges import FurtherEdges, name_and_ends, pairs_of
+from graphrec_torch.graph.parts import GraphParts
 from graphrec_torch.graph.vocabulary import TEXT, Vocabulary
-from graphrec_torch.threads import in_threads
-
-
-@dataclass(frozen=True)
-class GraphParts:
-    """All that a graph is. `ends` names the layers of each edge set's rows and columns.
-
-    Where there are `events`, the edge sets of `EDGE_SETS` follow from them.
-    """
-
-    layers: Mapping[str, Vocabulary]
-    edge_sets: Mapping[str, Tensor]
-    ends: Mapping[str, tuple[str, str]]
-    weights: str | None
-    events: pa.Table | None = None
-    origin: Origin = field(default_factory=Origin)
-    clicks: int | None = None  # the events that are clicks
-    merged: Mapping[str, int] = field(default_factory=dict)
-
-    def linked(self, dtype: torch.dtype) -> Self:
-        """These parts with the edge sets that their events give."""
-        assert self.events is not None
-        found, clicks = event_table.linked(self.events, self.layers, self.weights, dtype)
-        others = {name: e for name, e in self.edge_sets.items() if name not in EDGE_SETS}
-        return replace(self, edge_sets=found | others, clicks=clicks)
-
-    def repeats(self) -> int:
-        """The clicks that add no edge."""
-        return 0 if self.clicks is None else self.clicks - self.edge_sets["user_item"]._nnz()
 
 
 class Graph:
@@ -138,8 +111,8 @@ class Graph:
         """The graph of a log with the columns `user_id`, `item_id` and perhaps `query` and `liked`.
 
         Ids are numbered in the order of `users`, `items` and `queries`, or else sorted: numbers by
-        value, text by length and then alphabetically. A row without an item or a query gives just
-        the edges that it has. A row whose `liked` is False goes to `rejected`, and is no click.
+        value, text by length and then alphabetically. A row without a user, an item or a query
+        gives just the edges that it has. A row whose `liked` is False goes to `rejected`, and is no click.
 
         Every edge weighs 1, unless `weights` is "count" (its number of rows) or the name of a
         column (its sum over those rows). With `fold_queries`, case and spacing do not tell queries
@@ -178,13 +151,32 @@ class Graph:
         `merged` counts the new rows only.
         """
         events, layers, spellings = event_table.of_log(log, self.weights, self.fold_queries)
-        grown, positions = self._grown(layers)
-        assert grown.events is not None
-        events = event_table.joined(grown.events, event_table.renumbered(events, positions))
+        grown, positions = self.parts.grown(layers)
+        events = event_table.joined(grown.all_events(), event_table.renumbered(events, positions))
         origin = self.origin.adding(log, summed=self.weights is not None)
         parts = replace(grown, events=events, origin=origin).linked(self.dtype)
         counts = {"pairs": parts.repeats() - self.parts.repeats(), "spellings": spellings}
         return self._like(replace(parts, merged=counts))
+
+    def without(self, users: Any = None, items: Any = None, before: Moment | None = None) -> Graph:
+        """The graph that `from_log` would make without these users' rows, or any `before` a time.
+
+        The items' clicks go too, but not the searches that led to them. Unknown ids are ignored.
+        """
+        given = {"users": users, "items": items}
+        found = {layer: self.find(layer, ids) for layer, ids in given.items() if ids is not None}
+        named = {layer: positions[positions >= 0] for layer, positions in found.items()}
+        moment = None if before is None else parse_moment("before", before)
+        return self._like(without(self.parts, named, moment).linked(self.dtype))
+
+    @property
+    def last_time(self) -> pd.Timestamp | None:
+        """When the latest event happened, if any has a time."""
+        events = self.parts.events
+        if events is None or "time" not in events.column_names:
+            return None
+        latest = pc.max(events["time"]).as_py()
+        return latest and pd.Timestamp(latest)
 
     def with_edges(self, edges: FurtherEdges) -> Graph:
         """This graph with further edge sets, each of which replaces any of its name.
@@ -238,8 +230,7 @@ class Graph:
     @property
     def events(self) -> pa.Table:
         """What happened, as positions. The edges of a matrix are events without a time."""
-        kept = self.parts.events
-        return event_table.of_edges(self.edge_sets) if kept is None else kept
+        return self.parts.all_events()
 
     @property
     def origin(self) -> Origin:
@@ -409,36 +400,13 @@ class Graph:
         self, table: pd.DataFrame, name: str, ends: tuple[str, str]
     ) -> tuple[GraphParts, Tensor]:
         pairs = pairs_of(table, name, ends, self.fold_queries)
-        parts, positions = self._grown(pairs.layers)
+        parts, positions = self.parts.grown(pairs.layers)
         rows, columns = (
             np.append(positions[end], -1)[codes]
             for end, codes in zip(ends, (pairs.rows, pairs.columns), strict=True)
         )
         made, _ = from_pairs(rows, columns, pairs.weights, shape_of(ends, parts.layers), self.dtype)
         return parts.linked(self.dtype), made
-
-    def _grown(self, others: Mapping[str, Vocabulary]) -> tuple[GraphParts, dict[str, np.ndarray]]:
-        """The parts with further ids, yet to be linked, and the positions of those ids."""
-        absent = {layer: Vocabulary(range(0)) for layer in others if layer not in self.parts.layers}
-        layers, moves, positions = {**self.parts.layers, **absent}, {}, {}
-        unions = in_threads(lambda layer: layers[layer].union(others[layer]), list(others))
-        for layer, union in zip(others, unions, strict=True):
-            layers[layer], moves[layer], positions[layer] = union
-        return self._renumbered(layers, moves, self.events), positions
-
-    def _renumbered(
-        self, layers: Mapping[str, Vocabulary], moves: Mapping[str, np.ndarray], events: pa.Table
-    ) -> GraphParts:
-        """The parts after node n has moved to `moves[layer][n]`, or has gone where that is -1."""
-        others = {}
-        for name in (name for name in self.edge_sets if name not in EDGE_SETS):
-            edges, ends = self.edge_sets[name].detach().cpu(), self.parts.ends[name]
-            pairs = zip(ends, edges.indices().numpy(), strict=True)
-            rows, columns = (moves[end][nodes] if end in moves else nodes for end, nodes in pairs)
-            weights = edges.values().double().numpy()
-            others[name], _ = from_pairs(rows, columns, weights, shape_of(ends, layers), self.dtype)
-        events = event_table.renumbered(events, moves)
-        return replace(self.parts, layers=layers, edge_sets=others, events=events)
 
     def _like(self, parts: GraphParts) -> Graph:
         edges = {name: _moved(e, self.device, self.dtype) for name, e in parts.edge_sets.items()}

@@ -37,7 +37,7 @@ class Vocabulary:
         if isinstance(ids, range | pd.RangeIndex) and (ids.start, ids.step) == (0, 1):
             return cls(range(len(ids)), fold)
         vocabulary = cls(as_ids(ids), fold)
-        keys = vocabulary._keys
+        keys = vocabulary.keys
         if keys.null_count:
             raise InputError(f"{name} holds a missing value, which cannot be an id. Remove it.")
         if not vocabulary._is_sorted and len(keys.unique()) < len(keys):
@@ -68,7 +68,7 @@ class Vocabulary:
         positions = np.full(len(spellings) + 1, -1, np.int32)
         positions[order] = first.cumsum(dtype=np.int32) - 1
         vocabulary = cls(spellings.take(order[first]) if respelt else keys, fold)
-        vocabulary._keys, vocabulary._is_sorted = keys, True
+        vocabulary.keys, vocabulary._is_sorted = keys, True
         return vocabulary, positions[codes], len(order) - len(keys)
 
     def __len__(self) -> int:
@@ -92,14 +92,14 @@ class Vocabulary:
     @property
     def is_folded(self) -> bool:
         """Whether every id is shown in the form that it is matched by."""
-        return self._keys.equals(self.array)
+        return self.keys.equals(self.array)
 
     def find(self, ids: Any) -> np.ndarray:
         """The position of each id, or -1 where it is unknown."""
         ids = as_sequence(ids)
         if len(ids) > FEW:
             keys = as_ids(ids)
-            keys, known = _alike(_folded(keys) if self.fold else keys, self._keys)
+            keys, known = _alike(_folded(keys) if self.fold else keys, self.keys)
             return _positions(keys, known)
         if isinstance(ids, pa.Array | pa.ChunkedArray):
             ids = ids.to_pylist()
@@ -113,7 +113,7 @@ class Vocabulary:
         Sorted ids stay sorted. In any other order they keep their places, and the new ones follow.
         """
         ours, theirs = _alike(self.array, other.array)
-        our_keys, their_keys = _alike(self._keys, other._keys)
+        our_keys, their_keys = _alike(self.keys, other.keys)
         match = _positions(our_keys, their_keys)
         shared = np.flatnonzero(match >= 0)
         found = np.full(len(other), -1)
@@ -125,7 +125,7 @@ class Vocabulary:
         keys = pa.concat_arrays([our_keys, their_keys.take(new)])
         if not self._is_sorted:
             order = np.arange(len(keys))
-        elif our_keys.type != self._keys.type:  # as text, negative numbers change places
+        elif our_keys.type != self.keys.type:  # as text, negative numbers change places
             order = _order(keys)
         else:
             order = np.insert(
@@ -139,8 +139,25 @@ class Vocabulary:
             better = shared[_reads_better(theirs.take(match[shared]), ours.take(shared))]
             source[better] = len(self) + match[better]
         merged = Vocabulary(pa.concat_arrays([ours, theirs]).take(source[order]), self.fold)
-        merged._keys = keys.take(order) if self.fold else merged.array
+        merged.keys = keys.take(order) if self.fold else merged.array
         return merged, positions[: len(self)], positions[found]
+
+    def filter(self, kept: np.ndarray) -> Vocabulary:
+        """The ids that a mask keeps, in their order."""
+        if kept.all():
+            return self
+        fewer = Vocabulary(self.array.filter(kept), self.fold)
+        fewer.keys = self.keys.filter(kept) if self.fold else fewer.array
+        return fewer
+
+    def spelt_as(self, other: Vocabulary) -> Vocabulary:
+        """These ids, each in the `other`'s spelling where that has it."""
+        theirs = other.array.cast(TEXT).take(
+            pc.index_in(self.keys.cast(TEXT), other.keys.cast(TEXT))
+        )
+        respelt = Vocabulary(pc.coalesce(theirs, self.array.cast(TEXT)), self.fold)
+        respelt.keys = self.keys.cast(TEXT)
+        return respelt
 
     def _find_one(self, value: object) -> int:
         text = value if isinstance(value, str) else _spell(value)
@@ -156,16 +173,17 @@ class Vocabulary:
             return -1
 
     @cached_property
-    def _keys(self) -> pa.Array:
+    def keys(self) -> pa.Array:
+        """The ids in the form that they are matched by."""
         return _folded(self.array) if self.fold else self.array
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
-        return dict(zip(_numpy(self._keys), range(len(self)), strict=True))
+        return dict(zip(_numpy(self.keys), range(len(self)), strict=True))
 
     @cached_property
     def _is_sorted(self) -> bool:
-        return bool(_precedes(self._keys[:-1], self._keys[1:]).all())
+        return bool(_precedes(self.keys[:-1], self.keys[1:]).all())
 
 
 def as_ids(ids: Any) -> pa.Array:

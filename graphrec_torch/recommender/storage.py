@@ -31,7 +31,8 @@ from graphrec_torch.errors import InputError
 from graphrec_torch.graph import events as event_table
 from graphrec_torch.graph.edges import as_edges
 from graphrec_torch.graph.events import EDGE_SETS, LAYERS, shape_of
-from graphrec_torch.graph.graph import Graph, GraphParts
+from graphrec_torch.graph.graph import Graph
+from graphrec_torch.graph.parts import GraphParts
 from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.output.files import PathLike, atomic, check_output, reporting_failure
 
