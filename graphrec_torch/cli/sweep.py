@@ -70,7 +70,10 @@ def planned(composer: Composer, overrides: list[str], keeps_folder: bool) -> Swe
     for number, lines in enumerate(combinations):
         configs.append(_config(composer, whole, lines, number))
         swept.append({o.key_or_group: _shown(o) for o in parsed(lines) if o.key_or_group in varied})
-    if any(config.task == "update" for config in configs) and set(varied) - {"data.path", "model"}:
+    if {config.task for config in configs} & {"update", "forget"} and set(varied) - {
+        "data.path",
+        "model",
+    }:
         raise InputError("Each update changes the model for good. Sweep only data.path or model.")
     outputs = [getattr(config, _output_key(config)) for config in configs]
     apart = whole.hydra.job.chdir and not any(Path(each or "").is_absolute() for each in outputs)

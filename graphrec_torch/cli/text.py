@@ -11,7 +11,7 @@ IDS = {"user", "item"}
 ID_LISTS = {"users", "items", "allowed", "exclude", "visitor.items", "visitor.queries"}
 _PATHS = {"data.path", "data.test_path", "data.titles", "model", "output"}
 _FORMS = {f"data.{key}" for key in ("separator", "encoding", "time_format", "missing")}
-_OTHERS = {"imports", "cluster.address", "hydra.run.dir", "hydra.sweep.dir"}
+_OTHERS = {"imports", "before", "cluster.address", "hydra.run.dir", "hydra.sweep.dir"}
 
 # To OmegaConf, ??? is a missing value, and no escape for it works in every version.
 _MARK = " (as text)"

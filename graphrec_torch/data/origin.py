@@ -132,7 +132,7 @@ class Origin:
                 roles["min_rating"] = options.get("min_rating")
             frame = frame.copy(deep=False)
             frame.attrs = {}
-            roles["timestamp"] = False
+            roles["time_format"] = options.get("time_format")
             frame = as_log(frame, **roles)
         self._check(frame, guessed=set())
         if (missing := options.get("missing")) is None:

@@ -12,9 +12,8 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from graphrec_torch.data.durations import parse_moment
 from graphrec_torch.data.log import as_log
-from graphrec_torch.data.reading.cells import CellError
-from graphrec_torch.data.reading.times import parse_times
 from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
 from graphrec_torch.graph.vocabulary import Vocabulary
 
@@ -90,7 +89,7 @@ class TimeSplit:
                 "A split by time needs exactly one of split.date, split.days and split.share."
             )
         if self.date is not None:
-            self._moment()
+            parse_moment("split.date", self.date)
         if self.days is not None:
             check_number("split.days", self.days, 0, 100_000)
         if self.share is not None:
@@ -105,21 +104,12 @@ class TimeSplit:
         elif self.days is not None:
             cut = times.dt.floor("D").min() + pd.Timedelta(days=self.days)
         else:
-            cut = self._moment()
+            cut = parse_moment("split.date", self.date or 0)
         span = f"The log's times run from {times.min()} to {times.max()}; cut between them."
         return _cut(log, (times >= cut).to_numpy(), self, span)
 
     def validation(self) -> "TimeSplit":
         return TimeSplit(share=self.share or LATEST_SHARE)
-
-    def _moment(self) -> pd.Timestamp:
-        try:
-            moment = parse_times(pd.Series([str(self.date)])).iloc[0]
-        except CellError:
-            moment = pd.NaT
-        if pd.isna(moment):
-            raise InputError(f"split.date must be a date such as 2010-01-31, not {self.date!r}.")
-        return moment
 
     def __str__(self) -> str:
         if self.share is not None:

@@ -16,6 +16,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -96,6 +97,14 @@ def joined(*tables: pa.Table) -> pa.Table:
     if "queries" not in events.column_names:
         return events
     return with_column(events, "queries", events["queries"].fill_null(-1))
+
+
+def continuing(events: pa.Table, last: pd.Timestamp | None) -> pa.Table:
+    """Rows whose times only count them, moved to follow the `last` time."""
+    if last is None or "time" not in events.column_names:
+        return events
+    shift = last + pd.Timedelta(seconds=1) - pc.min(events["time"]).as_py()
+    return with_column(events, "time", pc.add(events["time"], pa.scalar(shift, pa.duration("us"))))
 
 
 def renumbered(events: pa.Table, moves: Mapping[str, np.ndarray]) -> pa.Table:

@@ -108,11 +108,11 @@ class Graph:
         weights: str | None = None,
         fold_queries: bool = True,
     ) -> Graph:
-        """The graph of a log with the columns `user_id`, `item_id` and perhaps `query` and `liked`.
+        """The graph of a log: `user_id`, `item_id` and perhaps `query`, `timestamp` and `liked`.
 
         Ids are numbered in the order of `users`, `items` and `queries`, or else sorted: numbers by
         value, text by length and then alphabetically. A row without a user, an item or a query
-        gives just the edges that it has. A row whose `liked` is False goes to `rejected`, and is no click.
+        gives just the edges that it has. One whose `liked` is False goes to `rejected` instead.
 
         Every edge weighs 1, unless `weights` is "count" (its number of rows) or the name of a
         column (its sum over those rows). With `fold_queries`, case and spacing do not tell queries
@@ -151,6 +151,8 @@ class Graph:
         `merged` counts the new rows only.
         """
         events, layers, spellings = event_table.of_log(log, self.weights, self.fold_queries)
+        if log.attrs.get("source", {}).get("options", {}).get("timestamp") == "row":
+            events = event_table.continuing(events, self.last_time)
         grown, positions = self.parts.grown(layers)
         events = event_table.joined(grown.all_events(), event_table.renumbered(events, positions))
         origin = self.origin.adding(log, summed=self.weights is not None)

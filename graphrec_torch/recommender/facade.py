@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import threading
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, runtime_checkable
 
@@ -13,6 +14,7 @@ from torch import nn
 
 from graphrec_torch.algorithms import Algorithm, Diffusion
 from graphrec_torch.algorithms.trained import for_any_graph
+from graphrec_torch.data.durations import Duration, Moment, parse_duration
 from graphrec_torch.data.log import as_log
 from graphrec_torch.engine import Settings
 from graphrec_torch.engine.settings import choose_device
@@ -134,7 +136,7 @@ class Recommender:
         """The graph that `fit` would use for a log, a graph or a users × items matrix."""
         reading: dict[str, Any] = {"weights": self.weights, "fold_queries": self.fold_queries}
         if isinstance(data, pd.DataFrame):
-            data = Graph.from_log(as_log(data, timestamp=False), **reading)
+            data = Graph.from_log(as_log(data), **reading)
         elif not isinstance(data, Graph):
             data = Graph(data, **reading)
         elif self.weights not in (None, data.weights):
@@ -162,29 +164,60 @@ class Recommender:
         return self
 
     @_within_threads
-    def partial_fit(self, log: pd.DataFrame | PathLike) -> Self:
+    def partial_fit(self, log: pd.DataFrame | PathLike, *, window: Duration | None = None) -> Self:
         """Add rows, as if `fit` had been given them with the earlier ones.
 
         A trained operator takes rows only if it has learned nothing but an algorithm's numbers.
         A file or a raw table is read as the first log was: by its columns, `min_rating` and so on.
+        With a `window` such as "90d", rows that much older than the latest are then forgotten.
         """
         if not isinstance(log, pd.DataFrame | str | os.PathLike):
             raise InputError(
                 f"partial_fit takes new rows, as a table or a file; not a {type(log).__name__}. "
                 "For a whole new matrix, call fit."
             )
+        seconds = None if window is None else parse_duration("window", window)
         with self._updating:
-            if (model := self._model) is None:
+            if self._model is None:
                 if not isinstance(log, pd.DataFrame):
                     raise InputError(
-                        "The first log says how files are read. Call fit(read_log(...))."
+                        "A first log says how files are read. Call fit(read_log(...))."
                     )
-                return self.fit(log)
+                self.fit(log)
+                log = log[:0]
+            graph = self.graph
             if not isinstance(log, pd.DataFrame) or len(log):
-                algorithm = for_any_graph(model.algorithm)
-                graph = model.graph.extended(further_rows(model.graph, log))
-                hops = Hops(graph, settings=self.settings)
-                self._model = Model(algorithm, hops, model.choice)
+                graph = graph.extended(further_rows(graph, log))
+            if seconds is not None:
+                latest = graph.last_time or pd.Timestamp.now("UTC")  # without times, it is refused
+                graph = graph.without(before=latest - pd.Timedelta(seconds=seconds))
+            return self._moved_to(graph)
+
+    @_within_threads
+    def forget(
+        self, users: Ids | None = None, items: Ids | None = None, before: Moment | None = None
+    ) -> Self:
+        """Become the model of a fresh fit without these users' rows, or any `before` a time.
+
+        The items' clicks go too, but not the searches that led to them. Ids that nothing refers to
+        any longer are gone, from a saved file too. Unknown ids are counted in a warning.
+        """
+        if users is items is before is None:
+            raise InputError("forget needs users=, items= or before=, to say what goes.")
+        with self._updating:
+            graph, named = self.graph, {}
+            for layer, ids in (("users", users), ("items", items)):
+                positions = lookup.locate(graph, layer, [] if ids is None else ids, "skip").cpu()
+                if unknown := int((positions < 0).sum()):
+                    count = f"{unknown:,} of the {len(positions):,} {layer} to forget"
+                    warnings.warn(f"The model does not know {count}.", stacklevel=3)
+                named[layer] = graph.ids(layer).take(positions[positions >= 0].numpy())
+            return self._moved_to(graph.without(**named, before=before))
+
+    def _moved_to(self, graph: Graph) -> Self:
+        if graph is not (model := self.model).graph:
+            hops = Hops(graph, settings=self.settings)
+            self._model = Model(for_any_graph(model.algorithm), hops, model.choice)
         return self
 
     def recommend(

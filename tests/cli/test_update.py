@@ -136,3 +136,19 @@ def test_a_model_replaces_no_other_file(write, folder):
     log = write("log.csv", "user,item\nann,a\n")
     assert "not a saved model" in refusal("task=fit", log, "model=precious.csv")
     assert (folder / "precious.csv").read_text() == "years of work"
+
+
+def test_forget_and_a_window_drop_rows_from_the_file(write, device):
+    header = "user,item,date\n"
+    rows = "007,a,2011-01-01\n7,a,2011-01-02\n7,b,2011-01-03\nann,b,2011-01-04\ncy,b,2011-01-09\n"
+    succeed(*FIT, write("old.csv", header + rows))
+    write("erased.txt", "ann\n")
+    forget = "task=forget", "model=m", f"device={device}"
+    assert "2 rows, 2 users" in succeed(*forget, "users=erased.txt", "before=2011-01-02")
+    assert set(edges()) == {"7 a", "7 b", "cy b"}
+    assert "1 row older" in succeed(
+        *UPDATE, write("new.csv", f"{header}cy,c,2011-01-10\n"), "window=7d"
+    )
+    assert set(edges()) == {"7 b", "cy b", "cy c"}
+    assert "needs users=" in refusal(*forget)
+    assert "such as 7d" in refusal(*UPDATE, "data.path=new.csv", "window=7")

@@ -100,6 +100,12 @@ def test_queries_are_folded_and_merges_counted(log):
     assert graph.find("queries", ["ROCK ", "pop"]).tolist() == [1, -1]
 
 
+def test_a_row_without_a_user_still_joins_its_query_to_its_item(log):
+    graph = Graph.from_log(log.assign(user_id=[None, None, "ann", "ann", None]))
+    assert labelled(graph, "user_item") == {("ann", "v9"): 1}
+    assert labelled(graph, "query_item") == {("Jazz", "v9"): 1, ("Jazz", "v10"): 1}
+
+
 def test_a_log_without_queries_has_no_query_edges(log):
     graph = Graph.from_log(log.drop(columns="query"))
     assert (graph.user_query, graph.query_item, graph.rejected) == (None, None, None)
@@ -139,7 +145,6 @@ def test_a_search_without_a_click_needs_no_weight(log):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda log: log.assign(user_id=["a", "b", None, "c", "d"]), {}, "Row 2 .* no user_id"),
         (lambda log: log.drop(columns="item_id"), {}, "item_id. Its columns: user_id, query"),
         (lambda log: log[:0], {}, "no rows"),
         (lambda log: "clicks.csv", {}, "read_log"),

@@ -1,6 +1,7 @@
 """Whatever is done to a model, and in whatever order, it equals a fresh fit on its rows."""
 
 import tempfile
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from graphrec_torch.data.log import as_log
 from tests.cases import search_log
 
 COLUMNS = {
-    "who": st.sampled_from(["ann", "bob", "007", "7", "é", "zed"]),
+    "who": st.sampled_from(["ann", "bob", "007", "7", "é", "zed", None]),
     "item": st.just("a decoy"),
     "code": st.sampled_from(["a", "b", "c", "10", "9", "-", None]),
     "query": st.sampled_from(["jazz", "Jazz", "JAZZ ", "pop", "rock", None]),
@@ -26,7 +27,7 @@ COLUMNS = {
     "day": st.sampled_from(["2011-01-01", "2011-01-02", "2011-01-03", "2011-01-04"]),
 }
 ROWS = st.lists(st.fixed_dictionaries(COLUMNS), min_size=1, max_size=6).map(pd.DataFrame)
-FIRST = pd.DataFrame([("ann", "a decoy", "a", "pop", 5, 1.0, "2011-01-02")], columns=list(COLUMNS))
+FIRST = pd.DataFrame([("kim", "a decoy", "k", "pop", 5, 1.0, "2011-01-04")], columns=list(COLUMNS))
 READING = {"user": "who", "item": "code", "timestamp": "day", "min_rating": 3, "missing": "-"}
 
 
@@ -57,11 +58,29 @@ class Life(RuleBasedStateMachine):
         self.rows = pd.concat([FIRST, rows], ignore_index=True)
         self.model.fit(read_log(self.file(self.rows), **self.reading))
 
-    @rule(rows=ROWS, form=st.sampled_from(["file", "log", "raw"]))
-    def update(self, rows, form):
+    @rule(
+        rows=ROWS,
+        form=st.sampled_from(["file", "log", "raw"]),
+        days=st.sampled_from([None, None, 2]),
+    )
+    def update(self, rows, form, days):
         self.rows = pd.concat([self.rows, rows], ignore_index=True)
         given = rows if form == "raw" else self.file(rows)
-        self.model.partial_fit(read_log(given, **self.reading) if form == "log" else given)
+        log = read_log(given, **self.reading) if form == "log" else given
+        self.model.partial_fit(log, window=days and f"{days}d")
+        self.rows = self.rows[self.rows["day"] >= ("2011-01-02" if days else "")]
+
+    @rule(
+        users=st.lists(COLUMNS["who"].filter(bool), max_size=2),
+        items=st.lists(st.sampled_from(["a", "b", "10"]), max_size=2),
+        before=st.none() | COLUMNS["day"],
+    )
+    def forget(self, users, items, before):
+        with warnings.catch_warnings(action="ignore"):  # of ids that it does not know
+            self.model.forget(users, items, before)
+        rows = self.rows[~self.rows["who"].isin(users) & (self.rows["day"] >= (before or ""))]
+        lost = rows["code"].isin(items)
+        self.rows = rows.assign(code=rows["code"].mask(lost))[~lost | rows["query"].notna()]
 
     @rule()
     def save(self):

@@ -6,6 +6,7 @@ from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.outputs import check_model_path, save_model
 from graphrec_torch.data.datasets import Dataset
+from graphrec_torch.data.durations import parse_duration
 from graphrec_torch.data.reading.sources import Source, find_sources
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph.graph import Graph
@@ -18,6 +19,8 @@ def run(config: Config) -> None:
         raise InputError("task=update needs the new rows. Name their file with data.path=FILE.")
     check_model_path(config)
     config.refuse("k", "cluster", "plan", "data.test_path", because="task=update makes no lists")
+    if config.window is not None:
+        parse_duration("window", config.window)
     watch = summary.Stopwatch()
     with storage.locked(config.model):
         with watch.stage("load"):
@@ -31,7 +34,10 @@ def run(config: Config) -> None:
                 return
             log = further_rows(graph, sources, **given)
             summary.show_data(Dataset(config.data.path, log))
-            recommender.partial_fit(log)
+            recommender.partial_fit(log, window=config.window)
+        if config.window is not None:
+            gone = len(graph.events) + len(log) - len(recommender.graph.events)
+            summary.fact("Forgot", f"{summary.counted(gone, 'rows')} older than {config.window}")
         summary.show_graph(recommender.graph)
         save_model(config, recommender, watch)
 

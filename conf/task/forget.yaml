@@ -1,0 +1,6 @@
+# @package _global_
+task: forget
+model: null
+users: null
+items: null
+before: null  # a date or a time; earlier rows go
