@@ -1,5 +1,7 @@
 """Graphs, logs and checks that many tests share."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,11 @@ PATHS = [
     pytest.param(("auto", "cuda"), id="triton-cuda", marks=needs_gpu),
     pytest.param(("torch", "cuda"), id="torch-cuda", marks=needs_gpu),
 ]
+
+
+def is_emulated(path):
+    """Whether the path's kernels run under Triton's interpreter, where tests must do less."""
+    return (path[0] == "triton" or path[1] == "cuda") and os.getenv("TRITON_INTERPRET") == "1"
 
 
 def random_graph(seed, users=9, items=7, queries=5, density=0.3, weighted=False):

@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,12 @@ from hypothesis import HealthCheck, settings
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are first imported
+
+if os.environ.get("TRITON_INTERPRET") == "1" and find_spec("triton"):
+    from triton.runtime.interpreter import interpreter_builder as builder
+
+    # The interpreter works out an overflow check for every integer operation, and then drops it.
+    builder.options = replace(builder.options, sanitize_overflow=builder.options.debug)
 
 settings.register_profile(
     "seeded",
@@ -21,7 +29,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # A borrowed GPU machine may lack these. `pytest -m cuda` then skips the files that import them.
-DISPENSABLE = {"hydra", "omegaconf", "yaml", "rich", "nbclient", "nbformat"}
+DISPENSABLE = {"hydra", "omegaconf", "yaml", "rich", "matplotlib", "nbclient", "nbformat"}
 
 
 class DispensableModule(pytest.Module):

@@ -23,7 +23,7 @@ from graphrec_torch import (
     UserCF,
 )
 from tests import literal
-from tests.cases import PATHS, assert_scores, graphs, random_graph
+from tests.cases import PATHS, assert_scores, graphs, is_emulated, random_graph
 
 share = st.sampled_from([0.0, 1.0]) | st.floats(0.01, 0.99)
 METHODS = {
@@ -68,7 +68,7 @@ def all_scores(algorithm, graph, backend="auto", device="cpu"):
 @pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("name", METHODS)
 def test_scores_equal_the_literal_formula(name, path):
-    @settings(max_examples=8 if path[0] == "triton" else 40)
+    @settings(max_examples=8 if is_emulated(path) else 40)
     @given(METHODS[name], graphs())
     def check(algorithm, graph):
         assert_scores(all_scores(algorithm, graph, *path), literal.scores(algorithm, graph))

@@ -1,5 +1,7 @@
 """One contract for every call, algorithm, backend, device and block size."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +25,7 @@ from graphrec_torch import (
     UserCF,
 )
 from tests import literal
-from tests.cases import PATHS, assert_top_k, search_log
+from tests.cases import PATHS, assert_top_k, is_emulated, search_log
 
 ALGORITHMS = [
     Diffusion(),
@@ -86,9 +88,18 @@ def algorithm(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=[None, 17], ids=["planned", "blocks-of-17"])
-def case(request, algorithm, path):
-    return Case(algorithm, path, block_size=request.param)
+def cases():
+    """Every path, algorithm and block size. Emulation cuts blocks for the blend alone."""
+    for path, algorithm, size in product(PATHS, ALGORITHMS, [None, 17]):
+        if not size or algorithm.name == "blend" or not is_emulated(*path.values):
+            name = f"{f'blocks-of-{size}' if size else 'planned'}-{algorithm.name}-{path.id}"
+            yield pytest.param((algorithm, *path.values, size), id=name, marks=path.marks)
+
+
+@pytest.fixture(scope="module", params=list(cases()))
+def case(request):
+    algorithm, path, size = request.param
+    return Case(algorithm, path, block_size=size)
 
 
 def test_every_algorithm_is_under_this_contract():
@@ -242,7 +253,8 @@ def test_equal_scores_go_to_the_popular_item_and_then_the_earlier(algorithm, pat
     rows = [("me", 99, "q"), *(("other", item, "q") for item in [99, *range(1, 71)])]
     rows += [("stranger", item, None) for item in (0, 71)]
     log = pd.DataFrame(rows, columns=["user_id", "item_id", "query"])
-    for side in ("user", "item"):
+    # Under emulation, the item side's matrix takes seconds to build.
+    for side in ("user", "item")[: 1 if is_emulated(path) and algorithm != Diffusion() else 2]:
         model = Recommender(algorithm, path[1], backend=path[0], side=side).fit(log)
         table = model.recommend(["me"], k=40, items=range(1, 71))
         assert table["score"].nunique() <= 1
