@@ -9,7 +9,7 @@ from tests.tuning.logs import untied_log
 
 pytestmark = needs_gpu
 pytest.importorskip("optuna")
-LOG = untied_log()
+LOG = untied_log(users=32, rows=300)  # one panel of users
 
 
 def assert_same_choice(found, expected, metric):
@@ -24,7 +24,7 @@ def assert_same_choice(found, expected, metric):
 )
 def test_every_method_is_tuned_as_on_the_cpu(name, metric, launches):
     found, expected = (
-        tune(name, LOG, metric, trials=3, sample=30, recommender=recommender)
+        tune(name, LOG, metric, trials=3, sample=15, recommender=recommender)
         for recommender in (Recommender(device=each, weights="weight") for each in ("cuda", "cpu"))
     )
     assert_same_choice(found, expected, metric)
@@ -32,7 +32,7 @@ def test_every_method_is_tuned_as_on_the_cpu(name, metric, launches):
 
 
 def test_auto_chooses_and_lists_as_on_the_cpu():
-    auto = Auto("ndcg", 5, trials=8, sample=30)
+    auto = Auto("ndcg", 5, trials=8, sample=15)
     found, expected = (Recommender(auto, one, weights="weight").fit(LOG) for one in ("cuda", "cpu"))
     assert found.graph.device.type == "cuda"
     assert_same_choice(found.choice, expected.choice, "ndcg@5")

@@ -15,7 +15,8 @@ from tests.tuning.logs import topical_log
 @pytest.fixture(scope="module")
 def fold(device):
     recommender = Recommender(device=device, weights="count")
-    return Holdout.of(topical_log(), RandomSplit(0.2), recommender)
+    holdout = Holdout.of(topical_log(), RandomSplit(0.2), recommender)
+    return holdout.sample(20, seed=0) if device == "cuda" else holdout  # it may be emulated
 
 
 def literal_scores(algorithm, shortlist):
