@@ -1,6 +1,7 @@
 """Every task and experiment with device=cuda, against the same command with device=cpu."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -42,7 +43,7 @@ def results(folder):
         ".csv": pd.read_csv,
         ".parquet": pd.read_parquet,
         ".json": lambda file: pd.json_normalize(
-            json.loads(file.read_text("utf-8").replace("device=cuda", "device=cpu"))
+            json.loads(re.sub(r"\bcuda(:0)?", "cpu", file.read_text("utf-8")))
         ),
     }
     return {
