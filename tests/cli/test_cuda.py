@@ -30,7 +30,7 @@ COMMANDS = [
     "experiment=zhou2009 repeats=2 betas=[-0.5,0.5] a_values=[-0.6,0.3] output=OUT/report",
     "experiment=chen2012 iterations=[1,2] alphas=[0.2,0.7] k=4 output=OUT/report",
 ]
-TESTED_APART = {"task=fit", "task=update", "task=benchmark", "task=experiment"}
+TESTED_APART = {"task=fit", "task=update", "task=forget", "task=benchmark", "task=experiment"}
 
 
 @pytest.fixture(autouse=True)
