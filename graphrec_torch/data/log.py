@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphrec_torch.data.foreign import TableLike, as_frame
 from graphrec_torch.data.reading import columns
 from graphrec_torch.data.reading.cells import STRING, CellError, refuse, to_ids, to_series
 from graphrec_torch.data.reading.columns import (
@@ -124,7 +125,7 @@ def source_record(
 
 
 def as_log(
-    frame: pd.DataFrame,
+    frame: TableLike,
     *,
     user: Column = None,
     item: Column = None,
@@ -135,11 +136,12 @@ def as_log(
     min_rating: float | None = None,
     time_format: str | None = None,
 ) -> pd.DataFrame:
-    """A DataFrame under the standard column names, found and checked as by `read_log`.
+    """A table as a DataFrame under the standard column names, checked as by `read_log`.
 
     Ids keep their types and other columns stay. One called `timestamp` is parsed only on request.
     `frame` is never changed, and is itself the result where there is nothing to do.
     """
+    frame = as_frame(frame)
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
             f"A log must be a DataFrame, not {type(frame).__name__}. Read a file with read_log."

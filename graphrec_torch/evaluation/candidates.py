@@ -9,6 +9,7 @@ import pandas as pd
 from torch.nn.parallel import DistributedDataParallel
 
 from graphrec_torch.algorithms import Algorithm, Trained
+from graphrec_torch.data.foreign import TableLike, as_frame, is_table
 from graphrec_torch.data.log import as_log
 from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.errors import InputError
@@ -21,7 +22,9 @@ from graphrec_torch.recommender import Chooser
 Candidate: TypeAlias = Algorithm | Chooser | Scores | pd.DataFrame
 """A DataFrame here is a table of lists. One of scores has become `Scores`."""
 
-CandidateLike: TypeAlias = Candidate | Operator | ScoreSource | str | Mapping[str, object]
+CandidateLike: TypeAlias = (
+    Candidate | TableLike | Operator | ScoreSource | str | Mapping[str, object]
+)
 Candidates: TypeAlias = CandidateLike | Sequence[CandidateLike] | Mapping[str, CandidateLike]
 
 
@@ -48,6 +51,8 @@ def as_candidate(given: object) -> Candidate:
         return Algorithm.from_config(given)
     if isinstance(given, pd.DataFrame):
         return given if _holds_lists(given) else _unless_square(Scores(given))
+    if is_table(given):  # it has no index to hold the users of a matrix
+        return as_frame(given)
     if isinstance(given, Chooser | Scores):
         return given
     if isinstance(given, Matrix) or (isinstance(given, tuple) and _are_factors(given)):

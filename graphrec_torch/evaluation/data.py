@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
+from graphrec_torch.data.foreign import TableLike, as_frame, is_table, refuse_rows
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.splits import GivenTest, Split
 from graphrec_torch.graph.edges import as_edges, entries
@@ -29,16 +30,17 @@ class TorchSparse(Protocol):
 
 
 Matrix: TypeAlias = Tensor | np.ndarray | SciPySparse | TorchSparse
-Data: TypeAlias = pd.DataFrame | Graph | Matrix | tuple[Tensor, Tensor]
+Data: TypeAlias = TableLike | Graph | Matrix | tuple[Tensor, Tensor]
 """A log, a graph, or a users × items matrix in any form that `Graph` takes."""
 
 
 def is_data(given: object) -> TypeGuard[Data]:
-    return isinstance(given, pd.DataFrame | Graph | Matrix | tuple)
+    return is_table(given) or isinstance(given, Graph | Matrix | tuple | list)
 
 
 def log_or_graph(data: Data, recommender: Recommender) -> pd.DataFrame | Graph:
     """A matrix becomes a graph that keeps its positions."""
+    data = as_frame(data)
     if isinstance(data, pd.DataFrame | Graph):
         return data
     return Graph(data, weights=recommender.weights, fold_queries=recommender.fold_queries)
@@ -46,10 +48,11 @@ def log_or_graph(data: Data, recommender: Recommender) -> pd.DataFrame | Graph:
 
 def rows_to_test(test: Data, train: pd.DataFrame | Graph) -> pd.DataFrame:
     """Test data as a log. A matrix has no ids, so it is read in the training graph's positions."""
-    if isinstance(test, pd.DataFrame):
-        return test
+    if is_table(test):
+        return as_frame(test)
     if isinstance(test, Graph):
         return rows_of(test)
+    refuse_rows(test, "The test matrix")
     if not isinstance(train, Graph):
         raise InputError(
             "The test matrix has no ids to match with those of the training log. "

@@ -5,7 +5,7 @@ A row goes to one side whole, so a held-out click takes its query edges with it.
 settings alone, so that nothing about the test rows can reach a search for parameters.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date as Date
 from typing import Protocol
 
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec_torch.data.durations import parse_moment
+from graphrec_torch.data.foreign import TableLike, as_frame, is_table
 from graphrec_torch.data.log import as_log
 from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
 from graphrec_torch.graph.vocabulary import Vocabulary
@@ -46,7 +47,7 @@ class RandomSplit:
         check_whole("seed", self.seed, 0)
         check_choice("split.per_user", self.per_user, (True, False))
 
-    def __call__(self, log: pd.DataFrame) -> Parts:
+    def __call__(self, log: TableLike) -> Parts:
         log = as_log(log, timestamp=False)
         users, items = codes(log["user_id"]), codes(log["item_id"])
         width = items.max(initial=0) + 2  # the last column stands for no item
@@ -95,7 +96,7 @@ class TimeSplit:
         if self.share is not None:
             _check_share(self.share)
 
-    def __call__(self, log: pd.DataFrame) -> Parts:
+    def __call__(self, log: TableLike) -> Parts:
         log = as_log(log, timestamp=True)
         times = log["timestamp"]
         if self.share is not None:
@@ -132,7 +133,7 @@ class LeaveLastOut:
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0)
 
-    def __call__(self, log: pd.DataFrame) -> Parts:
+    def __call__(self, log: TableLike) -> Parts:
         log = as_log(log, timestamp=True)
         users, items, times = codes(log["user_id"]), codes(log["item_id"]), log["timestamp"]
         clicked = is_click(log, items)
@@ -158,14 +159,14 @@ class LeaveLastOut:
         return f"each user's last click (seed {self.seed})"
 
 
-@dataclass(frozen=True, eq=False)
 class GivenTest:
     """Trains on the whole log, and tests on another."""
 
-    test: pd.DataFrame = field(repr=False)
+    def __init__(self, test: TableLike) -> None:
+        self.test = as_frame(test)
 
-    def __call__(self, log: pd.DataFrame) -> Parts:
-        return log, self.test
+    def __call__(self, log: TableLike) -> Parts:
+        return as_frame(log), self.test
 
     def validation(self) -> RandomSplit:
         return RandomSplit()
@@ -190,7 +191,7 @@ def repeated(split: Split, count: int) -> list[Split]:
 
 def check_split(split: object) -> None:
     if isinstance(split, type) or not (callable(split) and hasattr(split, "validation")):
-        given = "a DataFrame" if isinstance(split, pd.DataFrame) else repr(split)
+        given = "a DataFrame" if is_table(split) else repr(split)
         raise InputError(f"Give a split such as RandomSplit() or GivenTest(rows), not {given}.")
 
 

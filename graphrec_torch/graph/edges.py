@@ -8,10 +8,10 @@ from numbers import Integral
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.foreign import is_table
 from graphrec_torch.errors import InputError
 
 # Kernels index with 32 bits, and need room to round a count up to whole blocks.
@@ -252,7 +252,7 @@ def _unpack(keys: Tensor) -> Tensor:
 def _tensor(values: Any, name: str) -> Tensor:
     if isinstance(values, Tensor):
         return values
-    if not isinstance(values, pd.DataFrame):  # a log of numbers would pass for a matrix
+    if not is_table(values):  # a log of numbers would pass for a matrix
         with suppress(TypeError, ValueError):
             return torch.from_numpy(np.array(values))  # copied, as it may change or be read-only
     raise InputError(

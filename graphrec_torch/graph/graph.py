@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.data.durations import Moment, parse_moment
+from graphrec_torch.data.foreign import TableLike, as_frame, refuse_rows
 from graphrec_torch.data.origin import Origin
 from graphrec_torch.data.reading.rows import require_clicks
 from graphrec_torch.errors import InputError, check_choice
@@ -64,7 +65,9 @@ class Graph:
                 "weights names a log's column. Give an edge set's own weights with it, "
                 "as (edge_index, weights)."
             )
-        matrices = zip(EDGE_SETS, (user_item, user_query, query_item, rejected), strict=True)
+        matrices = list(zip(EDGE_SETS, (user_item, user_query, query_item, rejected), strict=True))
+        for name, matrix in matrices:
+            refuse_rows(matrix, name)
         given = {
             name: entries(matrix, name)
             for name, matrix in matrices
@@ -100,7 +103,7 @@ class Graph:
     @classmethod
     def from_log(
         cls,
-        log: pd.DataFrame,
+        log: TableLike,
         *,
         users: Any = None,
         items: Any = None,
@@ -121,6 +124,7 @@ class Graph:
         `merged` counts what was merged on the way: the rows that repeat a user-item pair
         ("pairs"), and the further spellings of queries ("spellings").
         """
+        log = as_frame(log)
         events, layers, spellings = event_table.of_log(log, weights, fold_queries)
         require_clicks(log)
         if log.empty and users is None:
@@ -144,12 +148,13 @@ class Graph:
             replace(parts, merged={"pairs": parts.repeats(), "spellings": spellings})
         )
 
-    def extended(self, log: pd.DataFrame) -> Graph:
+    def extended(self, log: TableLike) -> Graph:
         """The graph that `from_log` would make of this one's rows and those of `log` together.
 
         Sorted ids are sorted anew, so positions may move; in any other order, new ids come last.
         `merged` counts the new rows only.
         """
+        log = as_frame(log)
         events, layers, spellings = event_table.of_log(log, self.weights, self.fold_queries)
         if log.attrs.get("source", {}).get("options", {}).get("timestamp") == "row":
             events = event_table.continuing(events, self.last_time)
@@ -191,7 +196,7 @@ class Graph:
         >>> Graph(torch.eye(2)).with_edges({"item_tag": tags}).item_tag.shape
         torch.Size([2, 1])
         """
-        graph = self
+        graph, edges = self, {key: as_frame(given) for key, given in edges.items()}
         # Matrices come first, since a table's new ids move the positions.
         for key in sorted(edges, key=lambda key: isinstance(edges[key], pd.DataFrame)):
             name, ends = name_and_ends(key)
@@ -391,6 +396,7 @@ class Graph:
     def _with_matrix(
         self, matrix: Any, name: str, ends: tuple[str, str]
     ) -> tuple[GraphParts, Tensor]:
+        refuse_rows(matrix, name)
         given, layers = entries(matrix, name), dict(self.parts.layers)
         sizes = given.shape or (given.extent(0), given.extent(1))
         for layer in set(ends) - layers.keys():

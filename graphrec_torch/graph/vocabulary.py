@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
+from graphrec_torch.data.foreign import as_column
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph import short_ids
 
@@ -193,6 +194,8 @@ def as_ids(ids: Any) -> pa.Array:
 
 def as_sequence(ids: Any) -> Any:
     """One id or any collection of ids, as something with a length."""
+    if not isinstance(ids, pa.ChunkedArray):
+        ids = as_column(ids)
     if isinstance(ids, torch.Tensor):
         return ids.detach().cpu().numpy().reshape(-1)
     if isinstance(ids, str | bytes) or not hasattr(ids, "__iter__"):

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
-import pandas as pd
 
+from graphrec_torch.data.foreign import TableLike
 from graphrec_torch.engine.settings import Workers
 from graphrec_torch.graph.edges import Matrix
 from graphrec_torch.graph.graph import Graph
 
 Id = str | int | np.integer
-Ids = Id | Iterable[Id]
+Ids: TypeAlias = Id | Iterable[Id] | TableLike  # a table of one column
 # A mapping's key type is invariant, so naming it would refuse a dict[str, float].
-WeightedIds = Ids | Mapping[Any, float]
-Exclusions: TypeAlias = Ids | Mapping[Any, Ids] | pd.DataFrame
-Data: TypeAlias = pd.DataFrame | Graph | Matrix
+WeightedIds: TypeAlias = Ids | Mapping[Any, float]
+Exclusions: TypeAlias = Ids | Mapping[Any, Ids] | TableLike
+Data: TypeAlias = TableLike | Graph | Matrix
 Progress = Callable[[int, int], object]  # takes the work done, and its total
 
 

@@ -15,6 +15,7 @@ from torch import nn
 from graphrec_torch.algorithms import Algorithm, Diffusion
 from graphrec_torch.algorithms.trained import for_any_graph
 from graphrec_torch.data.durations import Duration, Moment, parse_duration
+from graphrec_torch.data.foreign import TableLike, as_frame, is_table
 from graphrec_torch.data.log import as_log
 from graphrec_torch.engine import Settings
 from graphrec_torch.engine.settings import choose_device
@@ -100,7 +101,8 @@ class Recommender:
             else Algorithm.from_config(algorithm)
         )
         self.device, self.settings = choose_device(device), _settings(settings)
-        self.weights, self.fold_queries, self.edges = weights, fold_queries, dict(edges or {})
+        self.weights, self.fold_queries = weights, fold_queries
+        self.edges = {key: as_frame(given) for key, given in (edges or {}).items()}
         self._model: Model | None = None
         self._updating = threading.RLock()
 
@@ -135,7 +137,7 @@ class Recommender:
     def graph_of(self, data: Data) -> Graph:
         """The graph that `fit` would use for a log, a graph or a users × items matrix."""
         reading: dict[str, Any] = {"weights": self.weights, "fold_queries": self.fold_queries}
-        if isinstance(data, pd.DataFrame):
+        if is_table(data):
             data = Graph.from_log(as_log(data), **reading)
         elif not isinstance(data, Graph):
             data = Graph(data, **reading)
@@ -152,6 +154,7 @@ class Recommender:
 
         A search, as by `Auto`, calls `progress` with its trials done and their total.
         """
+        data = as_frame(data)
         algorithm, choice, graph = self._asked, None, self.graph_of(data)
         if isinstance(algorithm, Chooser):
             choice = algorithm.resolve(
@@ -164,13 +167,14 @@ class Recommender:
         return self
 
     @_within_threads
-    def partial_fit(self, log: pd.DataFrame | PathLike, *, window: Duration | None = None) -> Self:
+    def partial_fit(self, log: TableLike | PathLike, *, window: Duration | None = None) -> Self:
         """Add rows, as if `fit` had been given them with the earlier ones.
 
         A trained operator takes rows only if it has learned nothing but an algorithm's numbers.
         A file or a raw table is read as the first log was: by its columns, `min_rating` and so on.
         With a `window` such as "90d", rows that much older than the latest are then forgotten.
         """
+        log = as_frame(log)
         if not isinstance(log, pd.DataFrame | str | os.PathLike):
             raise InputError(
                 f"partial_fit takes new rows, as a table or a file; not a {type(log).__name__}. "

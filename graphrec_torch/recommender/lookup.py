@@ -1,7 +1,7 @@
 """Where a caller's ids become positions."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.foreign import as_frame
 from graphrec_torch.data.log import as_log
+from graphrec_torch.data.reading.columns import USER, Role
 from graphrec_torch.errors import InputError, UnknownIdError, check_choice, check_number
 from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.graph.vocabulary import as_ids, as_sequence
@@ -30,8 +32,6 @@ def locate(graph: Graph, layer: str, ids: Any, unknown: str | None) -> Tensor:
 
     None stands for a call that has no such option.
     """
-    if isinstance(ids, pd.DataFrame):
-        raise InputError(f"The {layer} must be a list of ids, not a table. Pass one column.")
     ids = as_sequence(ids)
     positions = graph.find(layer, ids)
     if len(missing := np.flatnonzero(positions < 0)):
@@ -56,7 +56,7 @@ def owners(graph: Graph, layer: str, ids: Any, unknown: str) -> tuple[Tensor | N
     known = graph.ids(layer)
     if ids is None:
         return None, known
-    ids = list(ids) if isinstance(ids, Iterator) else ids
+    ids = as_sequence(ids)
     positions = locate(graph, layer, ids, unknown)
     if unknown == "skip":
         positions = positions[positions >= 0]
@@ -90,7 +90,11 @@ def exclusions(
     """
     if exclude is None:
         return seen, allowed
-    if not isinstance(exclude, Mapping | pd.DataFrame):
+    exclude = as_frame(exclude)
+    is_pairs = isinstance(exclude, pd.DataFrame) and (
+        exclude.shape[1] != 1 or bool(Role(USER).matches([str(exclude.columns[0])]))
+    )
+    if not (is_pairs or isinstance(exclude, Mapping)):
         barred = allow_list(graph, exclude, "skip")
         assert barred is not None
         return seen, ~barred if allowed is None else allowed * ~barred
@@ -136,7 +140,7 @@ def _ids_and_weights(given: Any, layer: str, noun: str) -> tuple[Any, np.ndarray
     if isinstance(given, pd.Series) and given.index.name == LAYERS[layer]:  # as from value_counts
         given = given.to_dict()
     if not isinstance(given, Mapping):
-        return list(given) if isinstance(given, Iterator) else given, None
+        return as_sequence(given), None
     for key, weight in given.items():
         check_number(f"The {noun} of {key!r}", weight, 0, 1e30)
     return list(given), np.array(list(given.values()), np.float64)

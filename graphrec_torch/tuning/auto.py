@@ -7,6 +7,7 @@ from typing import Self
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Diffusion, Popular
+from graphrec_torch.data.foreign import TableLike, as_frame
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
@@ -66,13 +67,14 @@ class Auto:
 
     def resolve(
         self,
-        data: pd.DataFrame | Graph,
+        data: TableLike | Graph,
         recommender: Recommender | None = None,
         progress: Progress | None = None,
     ) -> Choice:
         """Choose for the training data. `recommender` supplies the device and the settings."""
         recommender, metric = recommender or Recommender(), Metric.parse(self.metric, self.k)
         budget = Budget(self.trials, self.seconds, self.seed, counter(progress, self.trials))
+        data = as_frame(data)
         if not isinstance(data, pd.DataFrame):
             data = recommender.graph_of(data)
         try:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from graphrec_torch.algorithms import Algorithm, Blend
+from graphrec_torch.data.foreign import as_frame
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.holdout import Progress
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
@@ -50,6 +51,7 @@ def tune(
     check_whole("sample", sample, 1)
     if not isinstance(start, Blend):
         Space.of(start)  # refuses a method without parameters
+    data = as_frame(data)
     if not isinstance(data, pd.DataFrame):
         data = recommender.graph_of(data)
         if start.needs_queries:

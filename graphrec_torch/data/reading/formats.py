@@ -37,6 +37,20 @@ def empty_to_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
+def flattened(table: pa.Table) -> pa.Table:
+    """Each field of a struct as a column, with a name such as `properties.product_id`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Polars keeps its categories as string views, which Arrow cannot look up."""
+    if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
+        return column.cast(pa.dictionary(column.type.index_type, TEXT))
+    return column
+
+
 def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Most columns hold no space of any kind, which their bytes show far sooner than a trim."""
     held = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
