@@ -22,9 +22,10 @@ from graphrec_torch.errors import InputError, UnknownIdError
 from graphrec_torch.evaluation import evaluate
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
+from graphrec_torch.formula.ranges import OneOf, Range, Space
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
-from graphrec_torch.tuning import Auto, tune
+from graphrec_torch.tuning import Auto, Choice, tune
 
 __all__ = [
     "GFCF",
@@ -33,6 +34,7 @@ __all__ = [
     "Auto",
     "Blend",
     "ChebyCF",
+    "Choice",
     "Cluster",
     "CoView",
     "Diffusion",
@@ -40,10 +42,13 @@ __all__ = [
     "Hops",
     "Hybrid",
     "InputError",
+    "OneOf",
     "Popular",
     "ProfilePart",
     "RP3Beta",
+    "Range",
     "Recommender",
+    "Space",
     "Trained",
     "Tripartite",
     "UnknownIdError",

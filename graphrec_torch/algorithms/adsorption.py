@@ -1,9 +1,11 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.operators import Operator, Polynomial
 
 
@@ -18,6 +20,7 @@ class Adsorption(Algorithm):
 
     name = "adsorption"
     differentiable = ("inject",)
+    space: ClassVar[Space] = {"inject": (0.05, 0.95), "rounds": (1, 4)}
 
     inject: float = 0.5
     rounds: int = 3
@@ -33,3 +36,6 @@ class Adsorption(Algorithm):
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
         return [ProfilePart("items", normalized=True)]
+
+    def cost(self, hops: Hops) -> float:
+        return self.rounds * hops.round_trip_cost()

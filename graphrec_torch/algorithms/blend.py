@@ -1,10 +1,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
 
 from graphrec_torch.errors import InputError, check_number
-from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.algorithm import Algorithm, AlgorithmLike, as_algorithm
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart, column_slice
 from graphrec_torch.operators import Operator, Sum
@@ -15,18 +14,18 @@ class Blend(Algorithm):
     """A weighted sum of algorithms, each on its own profile scaled to sum to 1.
 
     The blend's profile is its members' side by side, so all are ranked in one pass. A member may
-    be given by its name or its configuration. Without `weights`, all weigh the same.
+    be given by its class, name or configuration. Without `weights`, all weigh the same.
     """
 
     name = "blend"
 
-    members: Sequence[Any] = ("diffusion", "tripartite")
+    members: Sequence[AlgorithmLike] = ("diffusion", "tripartite")
     weights: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.members, str | Mapping) or not isinstance(self.members, Sequence):
             raise InputError(f"members must be a list of algorithms, not {self.members!r}.")
-        members = tuple(Algorithm.from_config(member) for member in self.members)
+        members = tuple(map(as_algorithm, self.members))
         weights = [1 / len(members) for _ in members] if self.weights is None else self.weights
         weights = weights.tolist() if hasattr(weights, "tolist") else weights
         if not members or not isinstance(weights, Sequence) or len(weights) != len(members):
@@ -40,11 +39,16 @@ class Blend(Algorithm):
         object.__setattr__(self, "weights", tuple(map(float, weights)))
 
     @property
-    def needs_queries(self) -> bool:
-        return any(member.needs_queries for member in self.members)
+    def algorithms(self) -> list[Algorithm]:
+        """The members, whatever form they were given in."""
+        return list(map(as_algorithm, self.members))
+
+    def terms(self) -> list[tuple[float, Algorithm]]:
+        """Each member, after its weight."""
+        return list(zip(self.weights or (), self.algorithms, strict=True))
 
     def formula(self, hops: Hops) -> Operator:
-        operators = [member.formula(hops) for member in self.members]
+        operators = [member.formula(hops) for member in self.algorithms]
         *firsts, total = accumulate((operator.shape[0] for operator in operators), initial=0)
         return self._weighted(
             [
@@ -55,14 +59,14 @@ class Blend(Algorithm):
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
         parts: list[ProfilePart] = []
-        for member in self.members:
+        for member in self.algorithms:
             own = member.profile(hops)
             # A profile of several parts belongs to a blend, or to a mean that needs no scaling.
             parts += [replace(own[0], normalized=True)] if len(own) == 1 else own
         return parts
 
     def similarity(self, hops: Hops) -> Operator:
-        return self._weighted([member.similarity(hops) for member in self.members])
+        return self._weighted([member.similarity(hops) for member in self.algorithms])
 
     def _weighted(self, operators: list[Operator]) -> Operator:
         return Sum(*(w * op for w, op in zip(self.weights or (), operators, strict=True)))

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -8,11 +8,13 @@ from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Diagonal, Operator, Polynomial, Sparse
 
 EXPONENTS = {"count": 0.0, "cosine": -0.5, "product": -1.0}
 PAIR_BYTES = 64  # a related pair, while its matrix is being built
+REACHED_SHARE = 0.25  # of the edges, that a round trip from one item is taken to reach
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class CoView(Algorithm):
     """
 
     name = "coview"
+    space: ClassVar[Space] = {
+        "relatedness": ["count", "cosine"],
+        "top_n": [10, 20, 50, 100, 200, 500],
+    }
 
     relatedness: str = "count"
     min_count: int = 1
@@ -48,13 +54,21 @@ class CoView(Algorithm):
         sharing = clicks.T @ Diagonal((clicks.counts() > 1).to(clicks.dtype))
         counts = sharing @ clicks
         related: Operator
-        if (self.top_n is None and self.min_count == self.hops == 1) or not clicks.shape[1]:
+        if not self._needs_matrix() or not clicks.shape[1]:
             related = weight @ (counts - sharing.degree()) @ weight
         else:
             if self.min_count > 1:
                 counts = counts @ AtLeast(self.min_count, counts)
             related = weight @ self._best(counts @ weight, hops)
         return related @ Polynomial(self.decay * related.normalized(), [1] * self.hops)
+
+    def setup_cost(self, hops: Hops) -> float:
+        walks = hops.user_item.shape[1] if self._needs_matrix() else 0
+        return walks * REACHED_SHARE * hops.round_trip_cost()
+
+    def _needs_matrix(self) -> bool:
+        """Whether S must be built, by a walk from every item. Otherwise it stays a formula."""
+        return self.top_n is not None or self.min_count > 1 or self.hops > 1
 
     def _best(self, related: Operator, hops: Hops) -> Sparse:
         """Each item's best others, as a sparse matrix."""

@@ -1,8 +1,10 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from graphrec_torch.errors import check_number
 from graphrec_torch.formula.algorithm import EXPONENT, Algorithm
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.operators import Operator, Polynomial
 
 
@@ -19,6 +21,7 @@ class Diffusion(Algorithm):
 
     name = "diffusion"
     differentiable = ("beta", "a")
+    space: ClassVar[Space] = {"beta": (-1, 1), "a": (-1, 0.5)}
 
     beta: float = 0.0
     a: float = 0.0
@@ -31,3 +34,6 @@ class Diffusion(Algorithm):
         clicks = hops.user_item
         spread = clicks.T.normalized() @ clicks.normalized()
         return clicks.T.degree(power=self.beta) @ Polynomial(spread, (0, 1, self.a))
+
+    def cost(self, hops: Hops) -> float:
+        return (2 if self.a else 1) * hops.round_trip_cost()

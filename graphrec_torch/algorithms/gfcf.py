@@ -1,9 +1,11 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.spectrum import low_pass
+from graphrec_torch.formula.ranges import Range, Ranks, Space
+from graphrec_torch.formula.spectrum import low_pass, low_pass_cost
 from graphrec_torch.operators import Operator
 
 
@@ -18,6 +20,7 @@ class GFCF(Algorithm):
 
     name = "gfcf"
     differentiable = ("alpha",)
+    space: ClassVar[Space] = {"rank": Ranks(), "alpha": Range(0.02, 3, log=True)}
 
     rank: int = 256
     alpha: float = 0.3
@@ -30,3 +33,10 @@ class GFCF(Algorithm):
         degree = hops.user_item.T.degree
         ideal = degree(-0.5) @ low_pass(hops, self.rank) @ degree(0.5)
         return hops.round_trip(source=0.5, user=1, target=0.5) + self.alpha * ideal
+
+    @property
+    def eigenvectors(self) -> int:
+        return self.rank
+
+    def cost(self, hops: Hops) -> float:
+        return hops.round_trip_cost() + low_pass_cost(hops, self.rank)

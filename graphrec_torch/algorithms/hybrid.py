@@ -1,8 +1,10 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from graphrec_torch.errors import check_number
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.operators import Operator
 
 
@@ -17,6 +19,7 @@ class Hybrid(Algorithm):
 
     name = "hybrid"
     differentiable = ("lam",)
+    space: ClassVar[Space] = {"lam": (0, 1)}
 
     lam: float = 0.5
 

@@ -1,8 +1,10 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from graphrec_torch.errors import check_number
 from graphrec_torch.formula.algorithm import EXPONENT, Algorithm
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.operators import Operator
 
 
@@ -17,6 +19,7 @@ class RP3Beta(Algorithm):
 
     name = "rp3beta"
     differentiable = ("alpha", "beta")
+    space: ClassVar[Space] = {"alpha": (0, 1.5), "beta": (-0.2, 1)}
 
     alpha: float = 1.0
     beta: float = 0.3

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 
@@ -6,6 +7,7 @@ from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.operators import Diagonal, Identity, Operator
 
 
@@ -24,6 +26,7 @@ class Tripartite(Algorithm):
 
     name = "tripartite"
     differentiable = ("alpha",)
+    space: ClassVar[Space] = {"iterations": (1, 3), "alpha": (0, 1)}
 
     iterations: int = 2
     alpha: float = 0.5
@@ -44,6 +47,10 @@ class Tripartite(Algorithm):
 
     def similarity(self, hops: Hops) -> Operator:
         return self._propagate(hops)[2]
+
+    def cost(self, hops: Hops) -> float:
+        walked = hops.graph.user_item, hops.graph.user_query, hops.graph.query_item
+        return self.iterations * sum(edges._nnz() for edges in walked if edges is not None)
 
     def _propagate(self, hops: Hops) -> tuple[Operator, Diagonal, Operator]:
         """The last Q, the queries whose row of it is not zero, and the last V."""

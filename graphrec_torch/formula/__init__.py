@@ -1,1 +1,1 @@
-"""What methods are written with: the base class, a graph's hops, profiles and eigenvectors."""
+"""What methods are written with: the base class, hops, profiles, ranges and eigenvectors."""

@@ -13,6 +13,7 @@ from torch import nn
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
+from graphrec_torch.formula.ranges import Space
 from graphrec_torch.formula.registry import CLASSES, register
 from graphrec_torch.formula.spectrum import Spectrum
 from graphrec_torch.graph.edges import checksum
@@ -29,18 +30,23 @@ class Algorithm:
     """Frozen parameters and a formula. It knows nothing of devices, blocks or ids.
 
     A subclass is a frozen dataclass, decorated or not. Defining it makes it known by its `name`,
-    which by default is the class's own in snake case.
+    which by default is the class's own in snake case. Only `formula` must be written.
+
+    `space` says where `tune` and `Auto` look for the parameters, as in `{"beta": (-1, 1)}`; see
+    `Space`. A parameter that holds another algorithm brings that one's space with it.
+    `differentiable` names the parameters that `operator` can make learnable.
     """
 
     name: ClassVar[str]
     differentiable: ClassVar[tuple[str, ...]] = ()
+    space: ClassVar[Space] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         register(cls)
 
     def __new__(cls, *arguments: Any, **parameters: Any) -> Self:
-        _make_dataclass(cls)  # not sooner, since a decorator may be about to
+        _make_dataclass(cls)  # not at its definition, since a @dataclass decorator runs later
         return super().__new__(cls)
 
     def formula(self, hops: Hops) -> Operator:
@@ -48,6 +54,7 @@ class Algorithm:
         raise NotImplementedError
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
+        """What `formula` takes as input. By default, that is the user's row of items."""
         return [ProfilePart("items")]
 
     def similarity(self, hops: Hops) -> Operator:
@@ -56,7 +63,27 @@ class Algorithm:
 
     @property
     def needs_queries(self) -> bool:
-        return False
+        return any(inner.needs_queries for inner in self.wrapped())
+
+    @property
+    def eigenvectors(self) -> int:
+        """The rank that the formula gives to `low_pass`, so that trials can share the vectors."""
+        return max((inner.eigenvectors for inner in self.wrapped()), default=0)
+
+    def cost(self, hops: Hops) -> float:
+        """Roughly the multiply-adds for one user's scores, estimated from the graph's size.
+
+        A search gives a costly method fewer users. The default is the cost of the algorithms that
+        this one wraps, or else of two hops.
+        """
+        return sum(inner.cost(hops) for inner in self.wrapped()) or hops.round_trip_cost()
+
+    def setup_cost(self, hops: Hops) -> float:
+        """Roughly the multiply-adds that `formula` itself takes, apart from eigenvectors.
+
+        Every trial pays them, so `Auto` leaves out a method where they are too many.
+        """
+        return sum(inner.setup_cost(hops) for inner in self.wrapped())
 
     def operator(self, graph: Graph, learnable: Collection[str] | str = ()) -> Operator:
         """The formula as an `nn.Module`, which owns the parameters that `learnable` names.
@@ -101,10 +128,31 @@ class Algorithm:
         _, *parameters = inspect.signature(cls.__init__).parameters.values()
         return {p.name: p.default for p in parameters if p.kind not in _CATCH_ALL}
 
+    def parameter_values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.defaults() if hasattr(self, name)}
+
+    def with_parameters(self, changes: Mapping[str, object]) -> Self:
+        """A copy with other values. "base.beta" is the `beta` of the algorithm in `base`."""
+        own = {path: _revived(value) for path, value in changes.items() if "." not in path}
+        for name in own:
+            self._check_parameter(name)
+        changed = type(self)(**self.parameter_values() | own)
+        inner: dict[str, dict[str, object]] = {}
+        for path in (path for path in changes if "." in path):
+            name, _, rest = path.partition(".")
+            inner.setdefault(name, {})[rest] = changes[path]
+        wrapped = {name: changed._algorithm_in(name).with_parameters(inner[name]) for name in inner}
+        return changed.with_parameters(wrapped) if wrapped else changed
+
+    def owner_of(self, path: str) -> tuple["Algorithm", str]:
+        """For a path such as "base.beta", the algorithm that has the parameter, and its name."""
+        name, dot, rest = path.partition(".")
+        self._check_parameter(name)
+        return self._algorithm_in(name).owner_of(rest) if dot else (self, name)
+
     def config(self) -> dict[str, Any]:
         """The name and the parameters as plain data, which `from_config` reads."""
-        names = (name for name in self.defaults() if hasattr(self, name))
-        return {"name": self.name} | {name: _plain(getattr(self, name)) for name in names}
+        return {"name": self.name} | {k: _plain(v) for k, v in self.parameter_values().items()}
 
     def lasting_config(self) -> dict[str, Any]:
         """`config`, for a file. It is refused unless it gives this very algorithm back."""
@@ -117,13 +165,18 @@ class Algorithm:
             raise InputError(f"{kind.__name__} cannot be written down and made again. {way_out}")
         return self.config()
 
-    def parts(self) -> Iterator["Algorithm"]:
-        """This algorithm, and all that are among its parameters."""
-        yield self
+    def wrapped(self) -> Iterator["Algorithm"]:
+        """The algorithms among this one's parameters, such as a blend's members."""
         for value in vars(self).values():
-            for part in value if isinstance(value, list | tuple) else [value]:
-                if isinstance(part, Algorithm):
-                    yield from part.parts()
+            for inner in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(inner, Algorithm):
+                    yield inner
+
+    def parts(self) -> Iterator["Algorithm"]:
+        """This algorithm, and all that it wraps at any depth."""
+        yield self
+        for inner in self.wrapped():
+            yield from inner.parts()
 
     @staticmethod
     def from_config(config: object) -> "Algorithm":
@@ -136,18 +189,41 @@ class Algorithm:
             raise InputError(f"Give an algorithm such as Diffusion(), or its name; not {config!r}.")
         parameters: dict[str, Any] = {"name": config} if isinstance(config, str) else dict(config)
         check_choice("algo", name := parameters.pop("name", None), sorted(CLASSES))
-        known = CLASSES[name].defaults()
-        for key in parameters.keys() - known:
-            raise InputError(
-                f"{name} has no parameter {key}. It has: {', '.join(known) or 'none'}."
-            )
-        for key, default in known.items():
-            if default is inspect.Parameter.empty and key not in parameters:
-                raise InputError(f"{name} needs a value for its parameter {key}.")
-        return CLASSES[name](**{key: _revived(value) for key, value in parameters.items()})
+        return CLASSES[name]._from_parameters(parameters)
 
     def meaningless(self, call: str, reason: str) -> InputError:
         return InputError(f"{call} has no meaning for {self.name}, which {reason}.")
+
+    @classmethod
+    def _from_parameters(cls, parameters: Mapping[str, object]) -> Self:
+        for name in parameters:
+            cls._check_parameter(name)
+        for name, default in cls.defaults().items():
+            if default is inspect.Parameter.empty and name not in parameters:
+                raise InputError(f"{cls.name} needs a value for its parameter {name}.")
+        return cls(**{name: _revived(value) for name, value in parameters.items()})
+
+    @classmethod
+    def _check_parameter(cls, name: str) -> None:
+        if name not in (known := cls.defaults()):
+            listed = ", ".join(known) or "none"
+            raise InputError(f"{cls.name} has no parameter {name}. It has: {listed}.")
+
+    def _algorithm_in(self, name: str) -> "Algorithm":
+        self._check_parameter(name)
+        if not isinstance(inner := getattr(self, name), Algorithm):
+            raise InputError(f"The {name} of {self.name} is no algorithm, so it has no parameters.")
+        return inner
+
+
+AlgorithmLike = Algorithm | type[Algorithm] | str | Mapping[str, Any] | nn.Module
+
+
+def as_algorithm(given: AlgorithmLike) -> Algorithm:
+    """As `Algorithm.from_config`, and a class stands for that algorithm at its defaults."""
+    if isinstance(given, type) and issubclass(given, Algorithm):
+        return given._from_parameters({})
+    return Algorithm.from_config(given)
 
 
 class BuiltFrom(NamedTuple):
@@ -172,12 +248,33 @@ def with_trained(
 
 
 def _make_dataclass(kind: type[Algorithm]) -> None:
+    """Give the class and its parents what `@dataclass(frozen=True)` gives, where they lack it."""
     for each in reversed(kind.__mro__):
         own = vars(each)
-        if issubclass(each, Algorithm) and not own.keys() & {"__dataclass_fields__", "__init__"}:
+        if not issubclass(each, Algorithm) or "__dataclass_fields__" in own:
+            continue
+        if "__init__" not in own:
             inherited = {f.name: f.type for f in dataclasses.fields(each) if f.name in own}
             each.__annotations__ = inherited | inspect.get_annotations(each)
             dataclasses.dataclass(frozen=True)(each)
+        elif "__eq__" not in own:
+            # The parent's methods see only the parent's fields, and would take all variants as one.
+            methods = {"__eq__": _same_attributes, "__hash__": _hash_of_class, "__repr__": _shown}
+            for name in methods.keys() - own.keys():
+                setattr(each, name, methods[name])
+
+
+def _same_attributes(one: Algorithm, other: object) -> bool:
+    return type(one) is type(other) and vars(one) == vars(other)
+
+
+def _hash_of_class(algorithm: Algorithm) -> int:
+    return hash(type(algorithm))
+
+
+def _shown(algorithm: Algorithm) -> str:
+    values = ", ".join(f"{name}={value!r}" for name, value in algorithm.parameter_values().items())
+    return f"{type(algorithm).__name__}({values})"
 
 
 def _plain(value: Any) -> Any:
@@ -191,6 +288,7 @@ def _plain(value: Any) -> Any:
 
 
 def _revived(value: Any) -> Any:
+    """The reverse of `_plain`. Lists become tuples, so that the algorithm can be hashed."""
     if isinstance(value, Mapping) and value.get("name") in list(CLASSES):
         return Algorithm.from_config(value)
     return tuple(map(_revived, value)) if isinstance(value, list) else value

@@ -59,6 +59,10 @@ class Hops:
         there = clicks.T.degree(-source) @ clicks.T
         return there @ clicks.degree(-user) @ clicks @ clicks.T.degree(-target)
 
+    def round_trip_cost(self) -> int:
+        """The most multiply-adds that `round_trip` takes for one user: one a hop for each edge."""
+        return 2 * self.graph.user_item._nnz()
+
 
 def _lacking(name: str) -> str:
     if name in ("user_query", "query_item"):

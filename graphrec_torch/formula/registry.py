@@ -1,16 +1,17 @@
 """The algorithm classes that this process has defined, by name. Nothing is ever imported here."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from graphrec_torch.formula.algorithm import Algorithm
-
-CLASSES: dict[str, "type[Algorithm]"] = {}
+CLASSES: dict[str, type[Any]] = {}  # the subclasses of Algorithm
 
 
-def register(kind: "type[Algorithm]") -> None:
-    """A later class takes a name over, as in a notebook; but none takes one of the package's."""
+def register(kind: type[Any]) -> None:
+    """File a class under its name, which by default is its own in snake case.
+
+    It replaces an earlier class of that name, as when a notebook's cell runs again. The package's
+    own classes are never replaced.
+    """
     if "name" not in vars(kind):
         kind.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
         if is_built_in(CLASSES.get(kind.name)):

@@ -23,6 +23,10 @@ from graphrec_torch.operators import Diagonal, Identity, LowRank, Operator, Spar
 # Eigenvalues are equal, as far as float32 can tell, within TIED_SHARE of their size plus TIED.
 TIED, TIED_SHARE = 2e-6, 1e-4
 ENTRY_BYTES = 48  # an entry of a sparse matrix, while that is being built
+# Estimates of the eigensolver's work over all its rounds.
+HOPS_PER_VECTOR = 80  # the filters apply P some 40 times, at two hops each
+DENSE_PRODUCTS = 10  # of side × rank × rank, to orthogonalise and rotate the vectors
+DENSE_SPEEDUP = 2  # of a multiply-add in a dense product, over one in a hop
 
 
 class Spectrum(NamedTuple):
@@ -87,6 +91,17 @@ def memory_needed(hops: Hops, rank: int) -> int:
     sparse_factor = rank * int(parts.items.counts[parts.sides > rank][1:].sum())
     vectors = 3 * size * hops.user_item.shape[1] * rank
     return vectors + max(solver + ENTRY_BYTES * subgraph, ENTRY_BYTES * sparse_factor)
+
+
+def decomposition_cost(hops: Hops, rank: int) -> float:
+    """The multiply-adds that finding `rank` eigenvectors takes."""
+    side, edges = min(hops.user_item.shape), hops.graph.user_item._nnz()
+    return rank * (HOPS_PER_VECTOR * edges + DENSE_PRODUCTS * side * rank)
+
+
+def low_pass_cost(hops: Hops, rank: int) -> float:
+    """The multiply-adds that `low_pass` takes for one user, counted at the speed of a hop's."""
+    return rank * hops.user_item.shape[1] / DENSE_SPEEDUP
 
 
 def _useful_rank(parts: Components, rank: int) -> int:

@@ -1,9 +1,10 @@
 """What a search chose, and the evidence."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -12,6 +13,9 @@ from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.tuning import costs
 from graphrec_torch.tuning.validation import Validation
+
+# Text that Hydra reads as the same text without quotes.
+_PLAIN_WORD = re.compile(r"(?!(null|true|false|inf|nan)$)[a-z_][\w.]*", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,29 +36,33 @@ class Choice:
         cls, finalists: Sequence[Algorithm], validation: Validation, left_out: Mapping[str, str]
     ) -> Self:
         """Measure the finalists in full, on the same users. Of equals, the earlier wins."""
-        finalists, hops = list(dict.fromkeys(finalists)), validation.folds[0].hops
-        costliest = max(finalists, key=lambda finalist: costs.per_user(finalist, hops))
-        final, metric = costs.affordable(validation, costliest, 2 * costs.PASS), validation.metric
+        if not (finalists := list(dict.fromkeys(finalists))):
+            raise _all_left_out(left_out)
+        costliest = max(finalists, key=lambda finalist: finalist.cost(validation.hops))
+        final, metric = costs.within(validation, costliest, costs.FINALIST), validation.metric
         rows, refused = [], {}
         for finalist in finalists:
             try:
                 rows.append((finalist, final.measure(finalist)))
-            except InputError as error:  # it does not fit the memory
+            except InputError as error:  # it lacks memory, or edges that it walks
                 refused[finalist.name] = str(error)
         if not rows:
-            raise InputError(refused[finalists[0].name])
+            raise _all_left_out({**refused, **left_out})
         table = pd.DataFrame(rows, columns=["algorithm", str(metric)])
         table = table.sort_values(
             str(metric), ascending=not metric.higher_is_better, kind="stable", ignore_index=True
         )
-        return cls(table["algorithm"][0], table, str(final), {**left_out, **refused}, metric)
+        return cls(table["algorithm"][0], table, str(final), {**refused, **left_out}, metric)
 
     @property
     def overrides(self) -> list[str]:
         """The command line's settings for the algorithm, such as `algo.beta=-0.8`."""
         config = self.algorithm.config()
         name = config.pop("name")
-        return [f"algo={name}", *(f"algo.{key}={_typed(value)}" for key, value in config.items())]
+        return [
+            f"algo={name}",
+            *(f"algo.{key}={_as_override(value)}" for key, value in config.items()),
+        ]
 
     def command(self, *others: str) -> str:
         """A line for a shell that runs the algorithm, with other settings such as the data."""
@@ -73,17 +81,27 @@ class Choice:
         return f"{self.report()}\nChosen: {shlex.join(self.overrides)}"
 
 
+def _all_left_out(reasons: Mapping[str, str]) -> InputError:
+    return InputError(" ".join(f"Left out {name}: {why}" for name, why in reasons.items()))
+
+
 def _short(algorithm: Algorithm) -> str:
     if not isinstance(algorithm, Blend):
         return str(algorithm)
-    pairs = zip(algorithm.weights or (), algorithm.members, strict=True)
-    return "Blend: " + " + ".join(f"{weight:g} {member.name}" for weight, member in pairs)
+    return "Blend: " + " + ".join(f"{w:g} {member.name}" for w, member in algorithm.terms())
 
 
-def _typed(value: Any) -> str:
+def _as_override(value: object) -> str:
     """A value in Hydra's grammar."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_typed(each)}" for key, each in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_as_override(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{','.join(map(_typed, value))}]"
+        return f"[{','.join(map(_as_override, value))}]"
+    if isinstance(value, str) and not _PLAIN_WORD.fullmatch(value):
+        return "'" + re.sub(r"(\\*)('|$)", _escaped, value) + "'"
     return "null" if value is None else str(value)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """Within quotes, a quote takes a backslash, and backslashes double before any quote."""
+    return 2 * match[1] + (match[2] and "\\'")

@@ -1,84 +1,84 @@
-"""Work in multiply-adds, from sizes alone, so that what is tried never depends on a clock.
+"""How much work a search may do.
 
-Two CPU cores do some 3e10 a second. The estimates err high where a walk reaches few nodes.
+Work is counted in multiply-adds, as each algorithm estimates them from the graph's size. No clock
+is read, so the same seed tries the same things on a quick machine and on a slow one.
 """
 
-from graphrec_torch.algorithms import Adsorption, Algorithm, Blend, ChebyCF, Diffusion, Tripartite
+from dataclasses import replace
+
 from graphrec_torch.engine.memory import format_size
-from graphrec_torch.errors import InputError
-from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.spectrum import memory_needed
-from graphrec_torch.tuning.spaces import RANKS
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.ranges import OneOf, Ranks
+from graphrec_torch.formula.spectrum import decomposition_cost, memory_needed
+from graphrec_torch.tuning.spaces import SearchSpace
 from graphrec_torch.tuning.validation import Validation
 
-TRIAL = 3e10  # one trial
-PASS = 6e11  # one pass that many trials share, or one finalist
-PREPARATION = 2e12  # the eigenvectors, or all of co-view's matrices
-SERVING = 1e14  # everybody's lists
-GPU_SPEED = 30
-FEWEST_USERS = 500
+SECOND = 3e10  # the work that two CPU cores do in about a second
+GPU_SPEEDUP = 30  # over those two cores; it raises the limits on setup and on serving
+
+# A limit on scoring sets the number of users that are scored.
+TRIAL = 1 * SECOND  # one of some hundred trials
+MEMBER_SCORES = 20 * SECOND  # all members of a blend, once for all trials
+RERANKING = 50 * SECOND  # the terms that all trials of a method share
+FINALIST = 40 * SECOND  # each of a handful
+FEWEST_USERS = 500  # whatever they cost, since a metric on fewer is mostly noise
+
+# What passes one of these limits is left out.
+SETUP = 2e12  # about a minute: the eigenvectors, or the matrices that a method's trials build
+SERVING = 1e14  # about an hour: everybody's lists from the chosen method
 
 
-def per_user(algorithm: Algorithm, hops: Hops) -> float:
-    trips = 1.0
-    match algorithm:
-        case Blend():
-            return sum(per_user(member, hops) for member in algorithm.members)
-        case Diffusion(a=a) if a:
-            trips = 2
-        case Adsorption():
-            trips = algorithm.rounds
-        case Tripartite():
-            edges = sum(edge_set._nnz() for edge_set in hops.graph.edge_sets.values())
-            return algorithm.iterations * edges
-        case ChebyCF():
-            trips = algorithm.order
-    dense = getattr(algorithm, "rank", 0) * hops.user_item.shape[1] / 2  # it runs twice as fast
-    return 2 * trips * hops.graph.user_item._nnz() + dense
+def within(validation: Validation, algorithm: Algorithm, work: float) -> Validation:
+    """The validation with as many users as the algorithm can score with that much work."""
+    users = work * validation.effort / max(algorithm.cost(validation.hops), 1)
+    return validation.narrowed(max(users, FEWEST_USERS))
 
 
-def affordable(validation: Validation, algorithm: Algorithm, work: float) -> Validation:
-    """The validation with as many users as that much work serves."""
-    each = per_user(algorithm, validation.folds[0].hops)
-    return validation.narrowed(max(work * validation.effort / max(each, 1), FEWEST_USERS))
+def is_too_slow(validation: Validation, algorithm: Algorithm, trials: int) -> bool:
+    """Whether a method is too slow to try or to serve. One round trip is never too slow."""
+    hops = validation.hops
+    each, users = algorithm.cost(hops), hops.user_item.shape[0]
+    slow_to_serve = each > hops.round_trip_cost() and users * each > SERVING * _speedup(validation)
+    return slow_to_serve or trials * algorithm.setup_cost(hops) > _setup_limit(validation)
 
 
-def check_time(validation: Validation, algorithm: Algorithm, trials: int) -> None:
-    """Refuse a method that is far slower than two hops, on a graph where that matters."""
-    hops = validation.folds[0].hops
-    (users, items), two_hops = hops.user_item.shape, per_user(Diffusion(), hops)
-    each, speed = per_user(algorithm, hops), _speed(hops)
-    building = trials * items * two_hops / 4 if algorithm.name == "coview" else 0
-    slow_to_serve = each > two_hops and users * each > SERVING * speed
-    if slow_to_serve or building > PREPARATION * speed * validation.effort:
-        raise InputError("It would take too long on a graph of this size.")
+def is_affordable(validation: Validation, algorithm: Algorithm) -> bool:
+    """Whether an algorithm can be measured as it is, eigenvectors included."""
+    if (rank := algorithm.eigenvectors) and rank_obstacle(validation, rank):
+        return False
+    return not is_too_slow(validation, algorithm, trials=1)
 
 
-def ranks(validation: Validation) -> list[int]:
-    """The numbers of eigenvectors that fit the memory and the time, or else just 0."""
-    hops = validation.folds[0].hops
-    side, edges = min(hops.user_item.shape), hops.graph.user_item._nnz()
-    budget = hops.settings.budget(hops.like.device)
-    return [
-        rank
-        for rank in RANKS
-        if rank < side
-        and memory_needed(hops, rank) * len(validation.folds) <= budget
-        and rank * (80 * edges + 10 * side * rank) <= PREPARATION * _speed(hops) * validation.effort
-    ] or [0]
+def with_affordable_ranks(
+    validation: Validation, space: SearchSpace
+) -> tuple[SearchSpace, dict[str, str]]:
+    """The space without the `Ranks` that are too high for the graph, and why those are left out."""
+    ranges, left_out = dict(space.ranges), {}
+    for path, span in space.ranges.items():
+        if isinstance(span, Ranks):
+            possible = sorted(r for r in span.options if r < min(validation.hops.user_item.shape))
+            obstacles = {rank: rank_obstacle(validation, rank) for rank in possible}
+            affordable = [rank for rank in possible if not obstacles[rank]] or [0]
+            ranges[path] = OneOf(affordable)
+            if beyond := [rank for rank in possible if rank > affordable[-1]]:
+                left_out[f"ranks above {affordable[-1]}"] = obstacles[beyond[0]]
+    return replace(space, ranges=ranges), left_out
 
 
-def ranks_left_out(validation: Validation, most: int) -> dict[str, str]:
-    """Why no more than `most` eigenvectors are tried, if the graph has more."""
-    hops = validation.folds[0].hops
-    beyond = [rank for rank in RANKS if most < rank < min(hops.user_item.shape)]
-    if not beyond:
-        return {}
-    needed = memory_needed(hops, beyond[0]) * len(validation.folds)
-    budget = hops.settings.budget(hops.like.device)
-    memory = f"They need {format_size(needed)} or more, and the budget is {format_size(budget)}."
-    return {f"ranks above {most}": memory if needed > budget else "They would take too long."}
+def rank_obstacle(validation: Validation, rank: int) -> str:
+    """Why so many eigenvectors cannot be found for every fold. It is empty if they can."""
+    hops = validation.hops
+    needed = memory_needed(hops, rank) * len(validation.folds)
+    if needed > (budget := hops.settings.budget(hops.like.device)):
+        return f"They need {format_size(needed)} or more, and the budget is {format_size(budget)}."
+    if decomposition_cost(hops, rank) > _setup_limit(validation):
+        return "They would take too long."
+    return ""
 
 
-def _speed(hops: Hops) -> float:
-    return GPU_SPEED if hops.like.is_cuda else 1
+def _setup_limit(validation: Validation) -> float:
+    return SETUP * _speedup(validation) * validation.effort
+
+
+def _speedup(validation: Validation) -> float:
+    return GPU_SPEEDUP if validation.hops.like.is_cuda else 1

@@ -1,58 +1,68 @@
-"""The quickest sound way to score many variants of one method. Higher is better."""
+"""The functions that searches maximise: `Validation.objective`, or a quicker estimate of it.
+
+The estimate re-ranks a shortlist, so it serves only metrics that count the hits near the top.
+"""
 
 from collections.abc import Callable, Sequence
-from statistics import fmean
-from typing import Any
+from functools import partial
 
-from graphrec_torch.algorithms import Algorithm, Blend, ChebyCF, Diffusion, Hybrid
+from torch import Tensor
+
+from graphrec_torch.algorithms import Algorithm, Blend
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.reranking import Reranks, Scorer
 from graphrec_torch.formula.spectrum import spectrum
-from graphrec_torch.recommender.model import Model
 from graphrec_torch.tuning import costs
-from graphrec_torch.tuning.shortlist import BETAS, FilterScores, MemberScores, Shortlist
-from graphrec_torch.tuning.spaces import Among, Space
+from graphrec_torch.tuning.shortlist import Shortlist, blend_scorer
+from graphrec_torch.tuning.spaces import SearchSpace
 from graphrec_torch.tuning.validation import Validation
 
-Objective = Callable[[Any], float]
-CANDIDATES = 2_000_000  # of all users together
-CANDIDATE_BYTES = 400
+Objective = Callable[[Algorithm], float]
+
+CANDIDATES_PER_K = 8  # a shortlist is so many times as long as the lists that are measured
+FEWEST_CANDIDATES = 128  # of one user
+MOST_CANDIDATES = 2_000_000  # of all users together, which bounds the time of a trial
+CANDIDATE_BYTES = 400  # a candidate's precomputed terms, and the copies that a trial makes
 
 
-def of_variants(validation: Validation, space: Space) -> Objective:
-    costliest = space.corner(1)
-    if isinstance(ranks := space.ranges.get("rank"), Among):
-        for fold in validation.folds:  # every smaller rank is then a slice
-            spectrum(fold.hops, max(ranks.options))
-        if isinstance(costliest, ChebyCF) and validation.metric.hits_only:
-            users = costs.affordable(validation, costliest, 2.5 * costs.PASS / len(BETAS))
-            scouts = [space.corner(0.5), Diffusion(), Hybrid(0.25)]
-            order, options = costliest.order, ranks.options
-            return _on_shortlists(users, scouts, lambda found: FilterScores(found, order, options))
-    return costs.affordable(validation, costliest, costs.TRIAL).merit
+def of_variants(validation: Validation, space: SearchSpace) -> Objective:
+    """For the variants of one method."""
+    costliest = space.costliest(validation.hops)
+    if rank := costliest.eigenvectors:
+        for fold in validation.folds:  # the hops keep them, and any lower rank takes a slice
+            spectrum(fold.hops, rank)
+    reranking = space.start.reranking(space.ranges) if isinstance(space.start, Reranks) else None
+    if reranking is None or not validation.metric.hits_only:
+        return costs.within(validation, costliest, costs.TRIAL).objective
+    sample = costs.within(validation, costliest, costs.RERANKING / reranking.passes)
+    return _on_shortlists(sample, [space.centre(), *reranking.generators], reranking.prepare)
 
 
 def of_blends(validation: Validation, members: Sequence[Algorithm]) -> Objective:
+    """For the blends of any of these members."""
     if not validation.metric.hits_only:
-        return costs.affordable(validation, Blend(members), costs.TRIAL).merit
-    users = costs.affordable(validation, Blend(members), costs.PASS)
-    return _on_shortlists(users, members, lambda found: MemberScores(found, members))
-
-
-def typical_score(validation: Validation, member: Algorithm) -> float:
-    """The mean of a member's best scores in a blend. Methods' scales differ by many powers."""
-    fold = validation.folds[0].sample(256, validation.seed)
-    model = Model(Blend([member]), fold.hops)
-    blocks = model.engine.top_k(model.profiles(fold.users), 10, fold.seen)
-    return fmean(score for block in blocks for score in block.scores.flatten().tolist()) or 1.0
+        return costs.within(validation, Blend(members), costs.TRIAL).objective
+    sample = costs.within(validation, Blend(members), costs.MEMBER_SCORES)
+    return _on_shortlists(sample, members, partial(blend_scorer, members))
 
 
 def _on_shortlists(
-    validation: Validation, scouts: Sequence[Algorithm], scorer: Callable[[Shortlist], Any]
+    validation: Validation,
+    generators: Sequence[Algorithm],
+    prepare: Callable[[Hops, Tensor, Tensor], Scorer],
 ) -> Objective:
-    metrics, hops = validation.metric.neighbours(), validation.folds[0].hops
-    width = min(max(8 * validation.metric.k, 128), hops.user_item.shape[1])
-    room = min(CANDIDATES, hops.settings.budget(hops.like.device) / CANDIDATE_BYTES)
-    folds = validation.narrowed(room / width).folds
-    scorers = [scorer(Shortlist(fold, scouts, width)) for fold in folds]
-    return lambda variant: validation.merit_of(
-        [scores.shortlist.judge(scores(variant), metrics) for scores in scorers]
-    )
+    hops, metrics = validation.hops, validation.metric.neighbours()
+    width = max(CANDIDATES_PER_K * validation.metric.k, FEWEST_CANDIDATES)
+    width = min(width, hops.user_item.shape[1])
+    room = min(MOST_CANDIDATES, hops.settings.budget(hops.like.device) / CANDIDATE_BYTES)
+    shortlists = [
+        Shortlist(fold, generators, width) for fold in validation.narrowed(room / width).folds
+    ]
+    scorers = [prepare(one.fold.hops, one.fold.users, one.items.clamp(min=0)) for one in shortlists]
+
+    def objective(variant: Algorithm) -> float:
+        pairs = zip(shortlists, scorers, strict=True)
+        measured = [shortlist.judge(scorer(variant), metrics) for shortlist, scorer in pairs]
+        return validation.objective_from(measured)
+
+    return objective

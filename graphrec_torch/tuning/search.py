@@ -1,32 +1,37 @@
-"""A search over the unit cube, within a budget."""
+"""A search for the best point of the unit cube, within a budget. It knows nothing of graphs."""
 
 import functools
 import itertools
+import logging
 import time
-import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
-from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.evaluation.holdout import Progress
-from graphrec_torch.tuning.objectives import Objective
 
 if TYPE_CHECKING:
     import optuna
 
-SURVEY = 0.4  # the share of the trials that Optuna places
-STEPS = 0.2, 0.03  # the spread of the first and of the last step
-ELITE = 0.1  # the share of the trials whose centre is tried last
-USUAL_SECONDS = 300  # what full effort takes on two cores, at about a million pairs
+Variant = TypeVar("Variant", bound=Hashable)
+Point = list[float]
+
+GLOBAL_SHARE = 0.4  # of the trials, which Optuna places; the others are local steps
+PARENTS_PER_AXIS = 4  # a step's direction comes from so many of the best points, for each axis
+DIFFERENCE_WEIGHT = 0.6  # the F of differential evolution
+FIRST_NOISE, LAST_NOISE = 0.2, 0.03  # a step's standard deviation, which shrinks geometrically
+ELITE_SHARE = 0.1  # of the trials: the best ones, whose centre is tried last
+FULL_EFFORT_SECONDS = 300  # what a whole search takes on two cores, at about a million pairs
+KEPT_FOR_TRIALS = 0.25  # of the seconds, however long the objective took to prepare
+STUDY_NAME = "graphrec-torch search"
 
 
 @dataclass(frozen=True)
 class Budget:
-    """So many trials, of which none but the first starts after `seconds`."""
+    """So many trials. After `seconds` from `started`, no further one starts."""
 
     trials: int
     seconds: float | None
@@ -42,76 +47,90 @@ class Budget:
 
     @property
     def effort(self) -> float:
-        """Less time means smaller samples and fewer eigenvectors, which no clock can cut short."""
-        return 1 if self.seconds is None else min(self.seconds / USUAL_SECONDS, 1)
+        """A factor of at most 1 for the limits in `costs`.
+
+        The clock is read only between trials. To keep to few seconds, the steps that cannot be
+        interrupted must be smaller from the start: they get fewer users and fewer eigenvectors.
+        """
+        return 1 if self.seconds is None else min(self.seconds / FULL_EFFORT_SECONDS, 1)
 
     def seconds_left(self) -> float | None:
         if self.seconds is None:
             return None
         return max(self.started + self.seconds - time.monotonic(), 0)
 
+    def after_preparation(self) -> Self:
+        """This budget, extended if need be. A preparation is wasted if no trials follow it."""
+        if not self.seconds:
+            return self
+        earliest = time.monotonic() - (1 - KEPT_FOR_TRIALS) * self.seconds
+        return replace(self, started=max(self.started, earliest))
 
-def counter(progress: Progress | None, trials: int) -> Callable[[], object]:
+
+def trial_counter(progress: Progress | None, trials: int) -> Callable[[], object]:
     """Each call reports one more trial as done."""
     done = itertools.count(1)
     return lambda: progress and progress(min(next(done), trials), trials)
 
 
 def search(
-    objective: Objective,
-    variant: Callable[[Sequence[float]], Algorithm],
+    objective: Callable[[Variant], float],
+    variant: Callable[[Sequence[float]], Variant],
     dimensions: int,
     budget: Budget,
-) -> Algorithm:
-    """The best variant found: Optuna surveys the cube, and then steps go on from the best point.
+) -> Variant:
+    """The variant with the highest objective that was found. `variant` makes one from a point.
 
-    Optuna's sampler alone tends to settle early on a ridge. The best single trial owes some of its
-    lead to luck, so the centre of the best few is preferred unless it does worse than all of them.
+    Optuna's TPE sampler explores the whole cube. It tends to settle early on a ridge, so local
+    steps from the best point follow. The best single trial owes some of its lead to luck, so the
+    centre of the best few is preferred, unless it does worse than all of them.
     """
-    merit, rng = functools.cache(objective), np.random.default_rng(budget.seed)
-    surveyed = max(round(SURVEY * budget.trials), 1)
-    study = _study(surveyed, budget.seed)
-    tried: list[tuple[float, list[float]]] = []
+    value, rng = functools.cache(objective), np.random.default_rng(budget.seed)
+    global_trials = max(round(GLOBAL_SHARE * budget.trials), 1)
+    study = _study(global_trials, budget.seed)
+    tried: list[tuple[float, Point]] = []
 
-    def best(count: int) -> list[list[float]]:
+    def best(count: int) -> list[Point]:
         return [point for _, point in sorted(tried, key=lambda one: -one[0])[:count]]
 
     for number in range(budget.trials):
-        if number < surveyed:
+        if number < global_trials:
             trial = study.ask()
             point = [trial.suggest_float(str(axis), 0, 1) for axis in range(dimensions)]
-            study.tell(trial, merit(variant(point)))
+            study.tell(trial, value(variant(point)))
         else:
-            point = _step(
-                best(4 * dimensions), (number - surveyed) / (budget.trials - surveyed), rng
-            )
-        tried.append((merit(variant(point)), point))
+            done = (number - global_trials) / (budget.trials - global_trials)
+            point = _local_step(best(PARENTS_PER_AXIS * dimensions), done, rng)
+        tried.append((value(variant(point)), point))
         budget.on_trial()
         if budget.seconds_left() == 0:
             break
-    elite = best(max(round(ELITE * len(tried)), 1))
+    elite = best(max(round(ELITE_SHARE * len(tried)), 1))
     centre = variant(np.mean(elite, 0).tolist())
-    return centre if merit(centre) >= merit(variant(elite[-1])) else variant(elite[0])
+    return centre if value(centre) >= value(variant(elite[-1])) else variant(elite[0])
+
+
+def _local_step(parents: list[Point], done: float, rng: np.random.Generator) -> Point:
+    """A step of differential evolution from the best parent, with noise on about half the axes.
+
+    Good points tend to lie on a ridge, so the difference between two of them follows it.
+    `done` is the share of the local steps that have been taken.
+    """
+    first, second = rng.choice(parents, 2)
+    deviation = FIRST_NOISE * (LAST_NOISE / FIRST_NOISE) ** done
+    noise = rng.normal(0, deviation, len(first)) * (rng.random(len(first)) < 0.5)
+    return (parents[0] + DIFFERENCE_WEIGHT * (first - second) + noise).clip(0, 1).tolist()
 
 
 def _study(trials: int, seed: int) -> "optuna.Study":
-    import optuna
+    import optuna  # an extra, so it is imported on first use
 
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # some versions call this experimental
-            sampler = optuna.samplers.TPESampler(
-                n_startup_trials=max(trials // 2, 4), multivariate=True, seed=seed
-            )
-        return optuna.create_study(direction="maximize", sampler=sampler)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+    logging.getLogger(optuna.storages.InMemoryStorage.__module__).addFilter(_is_of_another_study)
+    at_random = max(trials // 2, 4)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=at_random, multivariate=True, seed=seed)
+    return optuna.create_study(study_name=STUDY_NAME, direction="maximize", sampler=sampler)
 
 
-def _step(leaders: list[list[float]], spent: float, rng: np.random.Generator) -> list[float]:
-    """A point near the best. The gap between two leaders points along their ridge."""
-    first, second = rng.choice(leaders, 2)
-    spread = STEPS[0] * (STEPS[1] / STEPS[0]) ** spent
-    jitter = rng.normal(0, spread, len(first)) * (rng.random(len(first)) < 0.5)
-    return (leaders[0] + 0.6 * (first - second) + jitter).clip(0, 1).tolist()
+def _is_of_another_study(record: logging.LogRecord) -> bool:
+    """Optuna announces each new study. This hides ours, and leaves the user's own as they are."""
+    return STUDY_NAME not in record.getMessage()

@@ -1,83 +1,77 @@
-"""Where each method's parameters are looked for. A search sees only the unit cube."""
+"""The variants of one method, as the points of a unit cube with an axis for each parameter."""
 
+import inspect
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Self
 
-from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.errors import InputError
-
-RANKS = (8, 16, 32, 64, 128, 192, 256, 384, 512)
-
-
-class Between(NamedTuple):
-    low: float
-    high: float
-    log: bool = False
-
-    def at(self, place: float) -> float:
-        if self.log:
-            return rounded(self.low * (self.high / self.low) ** place)
-        return round(self.low + (self.high - self.low) * place, 3)
-
-
-class Among(NamedTuple):
-    """Options in an order where neighbours behave alike."""
-
-    options: Sequence[Any]
-
-    def at(self, place: float) -> Any:
-        return self.options[min(int(place * len(self.options)), len(self.options) - 1)]
-
-
-# ChebyCF's beta: from a history item's weight growing with its degree, to falling faster than it.
-SOURCE = Between(-0.3, 0.9)
-RANGES: dict[str, dict[str, Between | Among]] = {
-    "diffusion": {"beta": Between(-1, 1), "a": Between(-1, 0.5)},
-    "tripartite": {"iterations": Among((1, 2, 3)), "alpha": Between(0, 1)},
-    "hybrid": {"lam": Between(0, 1)},
-    "rp3beta": {"alpha": Between(0, 1.5), "beta": Between(-0.2, 1)},
-    "adsorption": {"inject": Between(0.05, 0.95), "rounds": Among((1, 2, 3, 4))},
-    "coview": {
-        "relatedness": Among(("count", "cosine")),
-        "top_n": Among((10, 20, 50, 100, 200, 500)),
-    },
-    "gfcf": {"rank": Among(RANKS), "alpha": Between(0.02, 3, log=True)},
-    "chebycf": {
-        "phi": Between(0.5, 20, log=True),
-        "rank": Among(RANKS),
-        "alpha": Between(0.02, 3, log=True),
-        "beta": SOURCE,
-        "gamma": Between(-0.3, 0.7),
-    },
-}
+from graphrec_torch.formula.algorithm import Algorithm
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.ranges import OneOf, Range, Space, as_range
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     """Variants of `start`. Its parameters that have no range stay as they are."""
 
     start: Algorithm
-    ranges: Mapping[str, Between | Among]
+    ranges: Mapping[str, Range | OneOf]
 
     @classmethod
-    def of(cls, start: Algorithm, ranks: Sequence[int] = RANKS) -> "Space":
-        if start.name not in RANGES:
-            raise InputError(
-                f"{start.name} has no parameters to tune. Choose among {', '.join(RANGES)}, blend."
-            )
-        ranges = RANGES[start.name]
-        return cls(start, ranges | {"rank": Among(ranks)} if "rank" in ranges else ranges)
+    def of(cls, start: Algorithm, space: Space | None = None) -> Self:
+        """Without a `space`, that of the algorithm's class and of the algorithms that it wraps."""
+        space = _declared_space(start) if space is None else space
+        if not isinstance(space, Mapping):
+            raise InputError(f"A space maps parameters to ranges or choices; not {space!r}.")
+        ranges = {}
+        for path, entry in space.items():
+            try:
+                ranges[path] = _checked_range(start, str(path), entry)
+            except InputError as error:
+                raise InputError(f"Cannot search {path} of {start.name}. {error}") from None
+        return cls(start, ranges)
 
     def at(self, point: Sequence[float]) -> Algorithm:
-        pairs = zip(self.ranges.items(), point, strict=True)
-        return replace(self.start, **{name: span.at(place) for (name, span), place in pairs})
+        axes = zip(self.ranges.items(), point, strict=True)
+        return self.start.with_parameters({path: span.at(x) for (path, span), x in axes})
 
-    def corner(self, place: float) -> Algorithm:
-        """The variant with every parameter at the same place. At 1 it is the costliest."""
-        return self.at([place] * len(self.ranges))
+    def centre(self) -> Algorithm:
+        return self.at([0.5] * len(self.ranges))
+
+    def costliest(self, hops: Hops) -> Algorithm:
+        """The variant that takes most work, found by moving one parameter at a time."""
+        found = self.at([1] * len(self.ranges))
+        for path, span in self.ranges.items():
+            others = [found.with_parameters({path: value}) for value in span.extremes()]
+            found = max(found, *others, key=lambda one: (one.cost(hops), one.setup_cost(hops)))
+        return found
 
 
-def rounded(number: float) -> float:
-    """Three significant digits, so that a choice is easy to read and to type."""
-    return float(f"{number:.3g}")
+def _declared_space(algorithm: Algorithm) -> Space:
+    space = dict(algorithm.space)
+    for name, value in algorithm.parameter_values().items():
+        if isinstance(value, Algorithm):
+            for path, entry in _declared_space(value).items():
+                space.setdefault(f"{name}.{path}", entry)
+    return space
+
+
+def _checked_range(start: Algorithm, path: str, entry: object) -> Range | OneOf:
+    owner, name = start.owner_of(path)
+    span = as_range(entry)
+    if isinstance(span, Range) and span.has_whole_bounds() and _is_whole(owner, name):
+        span = replace(span, whole=True)
+    for value in span.extremes():  # the method refuses a wrong value now, not in a late trial
+        start.with_parameters({path: value})
+    return span
+
+
+def _is_whole(algorithm: Algorithm, name: str) -> bool:
+    """Whether a parameter is annotated as an `int`, or has no annotation and is one."""
+    annotation = inspect.signature(type(algorithm).__init__).parameters[name].annotation
+    if annotation is inspect.Parameter.empty:
+        return isinstance(getattr(algorithm, name, None), int)
+    words = re.findall(r"\w+", str(annotation))  # it may be a type, a union or a string
+    return "int" in words and "float" not in words

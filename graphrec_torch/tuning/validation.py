@@ -1,12 +1,8 @@
 """The validation part of the training data, and what an algorithm achieves on it."""
 
-import contextlib
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Self
-
-import numpy as np
-import pandas as pd
+from typing import Self
 
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.data.reading.columns import NoColumnError
@@ -17,17 +13,15 @@ from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.evaluation.splits import (
     LATEST_SHARE,
     GivenTest,
-    LeaveLastOut,
     RandomSplit,
     Split,
     TimeSplit,
     check_split,
-    codes,
 )
-from graphrec_torch.graph.graph import Graph
-from graphrec_torch.recommender import Recommender
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.tuning.folds import TrainingData
 
-FOLDS = 3  # at most, where one cut has few users
+SAMPLE = 16_000  # the most users to validate on, by default
 RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the default
 
 
@@ -35,8 +29,8 @@ RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the defaul
 class Validation:
     """One cut of the training data, or a few if it has few users.
 
-    `effort` scales the work that a search may spend on it. `why_random` says why the default
-    did not cut by time.
+    `effort` scales the work that a search may spend on it; see `Budget.effort`.
+    `why_random` says why the default did not cut by time.
     """
 
     folds: list[Holdout]
@@ -49,18 +43,17 @@ class Validation:
     @classmethod
     def of(
         cls,
-        data: pd.DataFrame | Graph,
-        recommender: Recommender,
+        training: TrainingData,
         split: Split | None,
         metric: Metric,
         sample: int,
         seed: int,
+        effort: float = 1,
     ) -> "Validation":
         """Cut by `split`. Without one, cut off the latest rows, or else random pairs."""
-        log, local = _rows_of(data, recommender)
 
         def cut(split: Split) -> Validation:
-            return cls(_folds(log, split, local, sample, seed), metric, split, seed)
+            return cls(training.folds(split, sample, seed), metric, split, seed, effort)
 
         if split is not None:
             check_split(split)
@@ -78,6 +71,11 @@ class Validation:
         return replace(cut(RandomSplit(seed=seed)), why_random=why)
 
     @property
+    def hops(self) -> Hops:
+        """The first fold's graph, which stands for all where only its size matters."""
+        return self.folds[0].hops
+
+    @property
     def users(self) -> int:
         return sum(len(fold.users) for fold in self.folds)
 
@@ -92,12 +90,16 @@ class Validation:
         """The metric itself, as a mean over the cuts."""
         return fmean(fold.measure(algorithm, self.metric)[self.metric] for fold in self.folds)
 
-    def merit(self, algorithm: Algorithm) -> float:
+    def objective(self, algorithm: Algorithm) -> float:
+        """What a search maximises, with the lists ranked over all items."""
         metrics = self.metric.neighbours()
-        return self.merit_of([fold.measure(algorithm, metrics) for fold in self.folds])
+        return self.objective_from([fold.measure(algorithm, metrics) for fold in self.folds])
 
-    def merit_of(self, measurements: list[Measurement]) -> float:
-        """The mean of the neighbouring metrics, with the sign that makes higher better."""
+    def objective_from(self, measurements: list[Measurement]) -> float:
+        """The metric's mean over the cuts and over nearby k, which is less noisy than at one k.
+
+        Its sign makes higher better.
+        """
         mean = fmean(found.value for one in measurements for found in one.estimates.values())
         return mean if self.metric.higher_is_better else -mean
 
@@ -110,50 +112,3 @@ class Validation:
 def mirrored(test_split: Split) -> Split | None:
     """The split that cuts as `test_split` does. None for given rows, whose origin is unknown."""
     return None if isinstance(test_split, GivenTest) else test_split.validation()
-
-
-def _rows_of(
-    data: pd.DataFrame | Graph, recommender: Recommender
-) -> tuple[pd.DataFrame, Recommender]:
-    """Rows to cut, and how to run them. Trials are too small to gain from a cluster.
-
-    A graph does not say which search led to a click. Its query edges would give the held-out
-    clicks away, so they are left behind.
-    """
-    weights = recommender.weights
-    if isinstance(data, Graph):
-        edges, weights = data.user_item.detach().cpu(), "weight"
-        users, items = edges.indices().numpy()
-        ids = {"user_id": data.users[users], "item_id": data.items[items]}
-        data = pd.DataFrame({**ids, weights: edges.values().numpy()})
-    settings: dict[str, Any] = vars(recommender.settings) | {"cluster": None}
-    settings |= {"weights": weights, "fold_queries": recommender.fold_queries}
-    return data, Recommender(device=recommender.device, **settings)
-
-
-def _folds(
-    log: pd.DataFrame, split: Split, recommender: Recommender, sample: int, seed: int
-) -> list[Holdout]:
-    """The split's own cut, and more while users are few: with its next seeds, or further back."""
-    folds = [_fold(log, split, recommender, sample, seed)]
-    with contextlib.suppress(InputError):  # the earlier rows may be too few to cut again
-        for number in range(1, min(FOLDS, sample // len(folds[0].users))):
-            if isinstance(split, RandomSplit):
-                again = replace(split, seed=split.seed + number)
-                folds.append(_fold(log, again, recommender, sample, seed))
-            elif isinstance(split, TimeSplit | LeaveLastOut):
-                folds.append(_fold(folds[-1].train, split, recommender, sample, seed))
-    return folds
-
-
-def _fold(
-    log: pd.DataFrame, split: Split, recommender: Recommender, sample: int, seed: int
-) -> Holdout:
-    train, held = split(log)
-    users = codes(held["user_id"])
-    # Only the sampled users give up rows, so the graph stays close to the one that will be used.
-    # After any other cut, the others' rows could be a sight of the future.
-    if isinstance(split, RandomSplit | LeaveLastOut) and users.max() >= sample:
-        sampled = np.random.default_rng(seed).permutation(users.max() + 1)[users] < sample
-        train, held = pd.concat([train, held[~sampled]]), held[sampled]
-    return Holdout(train, held, recommender).sample(sample, seed)

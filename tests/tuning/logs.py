@@ -3,6 +3,18 @@
 import numpy as np
 import pandas as pd
 
+TUNABLE = [
+    "diffusion",
+    "tripartite",
+    "hybrid",
+    "rp3beta",
+    "adsorption",
+    "coview",
+    "gfcf",
+    "chebycf",
+    "blend",
+]
+
 
 def topical_log(seed=0, users=120, rows=1800, topics=6):
     """Users mostly click within one topic of 15 items, and search for it by name."""

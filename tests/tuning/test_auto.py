@@ -71,8 +71,11 @@ def test_queries_are_blended_in_where_they_know_what_clicks_do_not():
 
 @pytest.mark.parametrize(
     ("data", "why"),
-    [(LOG[["user_id", "item_id"]], "no queries"), (Graph.from_log(LOG), "give the log")],
-    ids=["log", "graph"],
+    [
+        (LOG[["user_id", "item_id"]], "no queries"),
+        (Graph(*Graph.from_log(LOG).edge_sets.values()), "give the log"),
+    ],
+    ids=["log", "matrices"],
 )
 def test_tripartite_is_left_out_without_rows_of_queries(data, why):
     choice = Recommender(QUICK).fit(data).choice
@@ -89,7 +92,7 @@ def test_what_does_not_fit_the_memory_is_left_out_and_said():
 
 def test_what_would_take_too_long_is_left_out_but_never_the_quickest(monkeypatch):
     monkeypatch.setattr(costs, "SERVING", 1)
-    monkeypatch.setattr(costs, "PREPARATION", 1)
+    monkeypatch.setattr(costs, "SETUP", 1)
     choice = QUICK.resolve(LOG)
     assert "too long" in choice.left_out["chebycf"]
     assert tried(choice) - {"blend"} == {"diffusion", "rp3beta", "hybrid", "popular"}

@@ -3,9 +3,8 @@
 import pytest
 
 from graphrec_torch import Auto, Recommender, tune
-from graphrec_torch.tuning.spaces import RANGES
 from tests.cases import assert_same_lists, needs_gpu
-from tests.tuning.logs import untied_log
+from tests.tuning.logs import TUNABLE, untied_log
 
 pytestmark = needs_gpu
 pytest.importorskip("optuna")
@@ -20,7 +19,7 @@ def assert_same_choice(found, expected, metric):
 
 @pytest.mark.parametrize(
     ("name", "metric"),
-    [*((name, "ndcg@5") for name in [*RANGES, "blend"]), ("diffusion", "ranking_score")],
+    [*((name, "ndcg@5") for name in TUNABLE), ("diffusion", "ranking_score")],
 )
 def test_every_method_is_tuned_as_on_the_cpu(name, metric, launches):
     found, expected = (

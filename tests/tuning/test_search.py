@@ -1,5 +1,7 @@
 from statistics import median
 
+import numpy as np
+import optuna
 import pytest
 
 from graphrec_torch import (
@@ -14,23 +16,23 @@ from graphrec_torch import (
     tune,
 )
 from graphrec_torch.evaluation import Holdout, RandomSplit, evaluate
-from graphrec_torch.tuning import single
+from graphrec_torch.tuning import parameters
 from graphrec_torch.tuning.search import Budget, search
-from graphrec_torch.tuning.spaces import RANGES, Space
-from tests.tuning.logs import topical_log
+from graphrec_torch.tuning.spaces import SearchSpace
+from tests.tuning.logs import TUNABLE, topical_log
 
 LOG = topical_log()
 
 
 def test_the_search_finds_a_known_peak():
-    def merit(variant):
+    def objective(variant):
         return -((variant.alpha - 0.6) ** 2) - (variant.beta - 0.25) ** 2
 
-    found = search(merit, Space.of(RP3Beta()).at, 2, Budget(80, None, 0))
+    found = search(objective, SearchSpace.of(RP3Beta()).at, 2, Budget(80, None, 0))
     assert (found.alpha, found.beta) == pytest.approx((0.6, 0.25), abs=0.04)
 
 
-def test_the_survey_closes_in_on_the_peak():
+def test_the_global_trials_close_in_on_the_peak():
     tried = []
     search(lambda x: tried.append(x) or -abs(x - 0.3), lambda at: at[0], 1, Budget(100, None, 0))
     assert median(abs(x - 0.3) for x in tried[20:40]) < 0.1
@@ -47,11 +49,11 @@ def test_the_centre_of_two_peaks_is_not_taken_for_a_peak():
 @pytest.mark.parametrize(("budget", "tried"), [((7, None), 7), ((1000, 0), 1)])
 def test_the_search_keeps_to_its_budget(budget, tried):
     calls = []
-    search(lambda one: calls.append(one) or 0, Space.of(RP3Beta()).at, 2, Budget(*budget, 0))
+    search(lambda one: calls.append(one) or 0, SearchSpace.of(RP3Beta()).at, 2, Budget(*budget, 0))
     assert len(calls) == tried
 
 
-@pytest.mark.parametrize("name", [*RANGES, "blend"])
+@pytest.mark.parametrize("name", TUNABLE)
 def test_every_method_can_be_tuned_and_ends_no_worse_than_it_began(name):
     split, start = RandomSplit(0.2), Algorithm.from_config(name)
     choice = tune(name, LOG, "ndcg@5", trials=4, sample=150, split=split)
@@ -64,7 +66,7 @@ def test_every_method_can_be_tuned_and_ends_no_worse_than_it_began(name):
 
 @pytest.mark.parametrize("metric", ["recall@5", "ranking_score"])
 def test_a_good_start_outlasts_a_search_that_went_wrong(monkeypatch, metric):
-    monkeypatch.setattr(single, "best_variant", lambda *_: RP3Beta(beta=4))
+    monkeypatch.setattr(parameters, "best_variant", lambda *_: RP3Beta(beta=4))
     assert tune(RP3Beta(), LOG, metric, sample=150).algorithm == RP3Beta()
 
 
@@ -91,6 +93,14 @@ def test_progress_hears_of_each_trial():
     assert heard == [(1, 3), (2, 3), (3, 3)]
 
 
+def test_optuna_announces_the_users_studies_but_not_ours(caplog, monkeypatch):
+    monkeypatch.setattr(optuna.logging.get_logger("optuna"), "propagate", True)
+    search(abs, lambda at: at[0], 1, Budget(2, None, 0))
+    assert not caplog.messages
+    optuna.create_study(study_name="mine")
+    assert "mine" in caplog.text
+
+
 def test_trials_share_one_decomposition(monkeypatch):
     from graphrec_torch.formula import spectrum
 
@@ -106,7 +116,7 @@ def test_trials_share_one_decomposition(monkeypatch):
     ("algorithm", "data", "options", "named"),
     [
         ("popular", LOG, {}, "popular has no parameters to tune"),
-        ("tripartite", Graph.from_log(LOG), {}, "give the log instead"),
+        ("tripartite", Graph(*[np.eye(3)] * 3), {}, "give the log instead"),
         ("diffusion", LOG, {"trials": 0}, "trials must be a whole number of at least 1"),
         ("diffusion", LOG, {"metric": "recal"}, "A metric must be one of"),
         ("diffusion", LOG, {"split": "time"}, "Give a split such as"),

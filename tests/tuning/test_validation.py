@@ -9,14 +9,26 @@ from graphrec_torch.evaluation import (
     RandomSplit,
     TimeSplit,
 )
+from graphrec_torch.evaluation.data import rows_of
+from graphrec_torch.tuning.folds import TrainingData
 from graphrec_torch.tuning.validation import Validation
 from tests.tuning.logs import pairs, topical_log
 
 LOG = topical_log()
 
 
-def cut(data=LOG, split=None, sample=1000, metric="recall@5", seed=0):
-    return Validation.of(data, Recommender(device="cpu"), split, Metric.parse(metric), sample, seed)
+def cut(data=LOG, split=None, sample=1000, metric="recall@5", seed=0, **options):
+    rows = TrainingData.of(data, Recommender(device="cpu", **options))
+    return Validation.of(rows, split, Metric.parse(metric), sample, seed)
+
+
+def edges_by_id(graph):
+    found = {}
+    for name, edges in graph.edge_sets.items():
+        ends = zip(graph.parts.ends[name], edges.indices().numpy(), strict=True)
+        ids = [graph.ids(layer).take(nodes).to_pylist() for layer, nodes in ends]
+        found[name] = set(zip(*ids, edges.values().tolist(), strict=True))
+    return found
 
 
 def held_pairs(fold):
@@ -69,13 +81,31 @@ def test_otherwise_the_default_is_random_and_says_why(log, why):
 def test_given_rows_are_one_cut_by_their_own_ids_and_never_trained_on(as_graph, sample):
     train, held = RandomSplit(0.2)(LOG.assign(item_id=LOG["item_id"] + 7))
     (fold,) = cut(Graph.from_log(train) if as_graph else train, GivenTest(held), sample).folds
-    assert pairs(fold.train) == pairs(train)
+    assert pairs(rows_of(fold.graph)) == pairs(train)
     assert held_pairs(fold) <= pairs(held)
 
 
-def test_a_graph_is_validated_like_the_log_that_it_came_from():
-    from_log = cut(LOG, RandomSplit()).measure(Diffusion())
-    assert cut(Graph.from_log(LOG), RandomSplit()).measure(Diffusion()) == pytest.approx(from_log)
+@pytest.mark.parametrize(
+    ("split", "weights"),
+    [(RandomSplit(), None), (None, "count"), (LeaveLastOut(), "stars")],
+    ids=str,
+)
+def test_a_graph_is_cut_like_the_log_that_it_came_from(split, weights):
+    log = LOG.assign(stars=LOG.index % 5 + 1, liked=LOG.index % 7 > 0)
+    log["item_id"] = log["item_id"].astype("Int64").mask(log.index % 11 == 0)
+    log["query"] = log["query"].mask(log.index % 13 == 0)
+    from_log = cut(log, split, sample=50, weights=weights)
+    from_graph = cut(Graph.from_log(log, weights=weights), split, sample=50)
+    assert str(from_graph) == str(from_log)
+    for ours, theirs in zip(from_graph.folds, from_log.folds, strict=True):
+        assert edges_by_id(ours.graph) == edges_by_id(theirs.graph)
+        assert held_pairs(ours) == held_pairs(theirs)
+
+
+def test_a_matrix_keeps_its_weights():
+    graph = Graph.from_log(LOG, weights="count")
+    found = cut(graph.to_scipy(), RandomSplit()).measure(Diffusion())
+    assert found == pytest.approx(cut(LOG, RandomSplit(), weights="count").measure(Diffusion()))
 
 
 def test_the_measure_is_the_mean_over_cuts_seeded_in_a_row():
