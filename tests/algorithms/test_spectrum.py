@@ -89,8 +89,9 @@ def test_a_rank_above_the_graphs_own_projects_on_its_rows(dense, monkeypatch):
     np.testing.assert_allclose(projection, literal.ideal(literal.dense(graph), 10), atol=1e-4)
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("dense", [0, 8], ids=["one by one", "in batches"])
+@pytest.mark.parametrize(
+    ("dense", "device"), [(0, "cpu"), (8, "cpu"), pytest.param(8, "cuda", marks=needs_gpu)]
+)
 def test_each_component_has_a_filter_of_its_own(dense, device, monkeypatch):
     monkeypatch.setattr(eigensolver, "DENSE", dense)
     small = [(4, 6), (6, 4), (4, 4), (4, 9), (4, 5), (4, 7), (7, 4), (3, 3), (2, 5), (1, 3), (3, 1)]

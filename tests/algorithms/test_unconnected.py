@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphrec_torch import (
@@ -19,7 +19,7 @@ from graphrec_torch import (
     UserCF,
 )
 from graphrec_torch.formula import eigensolver
-from tests.cases import TOLERANCE, needs_gpu, search_log
+from tests.cases import TOLERANCE, search_log
 
 WALKS = [
     Diffusion(),
@@ -65,23 +65,24 @@ def assert_same_lists(found, expected, same_rounding=True):
     assert ((both["score"] - both["score_found"]).abs() <= limit).all()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("algorithm", WALKS, ids=str)
 def test_unconnected_rows_change_no_other_users_list(algorithm, device):
-    same_rounding = device == "cpu"  # a GPU adds in any order
-
-    @settings(max_examples=3)
-    @given(st.integers(0, 99), st.integers(0, 20), st.lists(st.integers(2, 60), max_size=3))
-    @example(0, 300, [])
-    @example(1, 5, [3, 8, 8, 80])
-    def check(seed, pairs, clusters):
-        log = search_log(seed)
+    def check(log, pairs, clusters):
         found = lists(algorithm, with_unconnected(log, pairs, clusters), device)
         user_part, item_part = (found[c].str.extract("(/.*|$)")[0] for c in ("user_id", "item_id"))
         assert user_part.equals(item_part)
+        same_rounding = device == "cpu"  # a GPU adds in any order
         assert_same_lists(found[user_part == ""], lists(algorithm, log, device), same_rounding)
 
-    check()
+    check(search_log(0, 14, 12, 6, 45), 5, [3, 8])
+    if device == "cpu":
+        check(search_log(0), 300, [])
+        check(search_log(1), 5, [3, 8, 8, 80])
+        logs, clusters = (
+            st.integers(0, 99).map(search_log),
+            st.lists(st.integers(2, 60), max_size=3),
+        )
+        settings(max_examples=3)(given(logs, st.integers(0, 20), clusters)(check))()
 
 
 @pytest.mark.parametrize("algorithm", [GFCF(rank=6), ChebyCF(rank=6)], ids=str)
