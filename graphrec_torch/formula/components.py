@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.kernels.cpu.union_find import first_nodes
 from graphrec_torch.kernels.csr import Csr
+from graphrec_torch.kernels.union_find import first_nodes
 from graphrec_torch.operators import Sparse
 
 
