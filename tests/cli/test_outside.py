@@ -124,19 +124,23 @@ def test_a_saved_model_needs_its_module_named(forget):
 
 
 def test_the_command_that_tune_prints_and_its_result_run_without_the_folder(forget):
-    blend = "algo=blend", "algo.members=[mine,popular]"
-    succeed(*MINE, *blend, "task=tune", "trials=3", "output=best.json")
+    succeed(*MINE, "algo=mine", "task=tune", "trials=3", "output=best.json")
     best = json.loads(Path("best.json").read_text())
     forget()
     found = rows(*shlex.split(best["command"])[3:])
-    assert_frame_equal(
-        found,
-        lists(Blend([Diffusion(-0.5), Popular()], best["algo"]["weights"])),
-        check_dtype=False,
-    )
+    assert_frame_equal(found, lists(Diffusion(best["algo"]["power"])), check_dtype=False)
     forget()
     succeed("--config-name=best.json", "output=again.json")
     assert json.loads(Path("again.json").read_text())["finalists"] == best["finalists"]
+
+
+def test_the_space_and_autos_candidates_are_keys():
+    wrapper = "imports=[outsider]", "algo=wrapper", "algo.base=mine", "space.base.power=[-0.25]"
+    succeed(*MINE, *wrapper, "task=tune", "trials=2", "output=best.json")
+    finalists = json.loads(Path("best.json").read_text())["finalists"]
+    assert {row["algorithm"]["base"]["power"] for row in finalists} == {-0.5, -0.25}
+    auto = build.algorithm(configured(*MINE, "algo=auto", "algo.candidates=[mine,popular]"))
+    assert (auto.candidates[0].power, auto.candidates[1]) == (-0.5, Popular())
 
 
 def test_joblibs_launcher_sweeps_it_into_one_table(folder):

@@ -78,6 +78,8 @@ def test_auto_follows_k_and_the_seed_and_reports_its_choice():
     ("wrong", "named"),
     [
         ("algo=popular", "popular has no parameters to tune"),
+        ("space=3", "space names parameters"),
+        ("space.bta={low:0,high:1}", "no parameter bta"),
         ("trials=0", "trials must be a whole number"),
         ("metric=recal", "A metric must be one of"),
         ("output=best.csv", "task=tune writes JSON"),

@@ -10,9 +10,11 @@ from graphrec_torch.cli import build, keys, methods, results, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split
 from graphrec_torch.cli.terminal import progress, say
+from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation import RandomSplit
 from graphrec_torch.formula.registry import is_built_in
 from graphrec_torch.tuning import Auto, Choice, tune
+from graphrec_torch.tuning.spaces import SearchSpace
 from graphrec_torch.tuning.validation import mirrored
 
 _SEARCH_KEYS = ("metric", "trials", "seconds", "sample")
@@ -24,6 +26,11 @@ def run(config: Config) -> list[dict[str, object]]:
     values = config.to_dict()
     options = {key: methods.instantiated(values[key]) for key in (*_SEARCH_KEYS, "k", "seed")}
     Auto(**options)  # checks them before any data is read
+    if isinstance(algorithm, Auto):
+        config.refuse("space", because="auto searches each of algo.candidates in its own space")
+    elif values["space"] is not None:
+        options["space"] = _by_path(methods.instantiated(values["space"]))
+        SearchSpace.of(algorithm, options["space"])
     results.check_result_path(config)
     dataset, split = data_and_split(config, build.needs_queries([algorithm]), searches=True)
     summary.show_data(dataset)
@@ -49,6 +56,17 @@ def run(config: Config) -> list[dict[str, object]]:
         results.write_result(config, _findings(choice, command) | record)
     best = {str(choice.metric): float(value) for value in choice.table[str(choice.metric)][:1]}
     return [{"algorithm": str(choice.algorithm), **best}]
+
+
+def _by_path(space: object, at: str = "") -> dict[str, Any]:
+    """`space.base.beta` is nested in a configuration, and "base.beta" to `tune`."""
+    if not isinstance(space, dict):
+        raise InputError("space names parameters, as in space.beta={low:-1,high:1} or =[0,-0.8].")
+    found: dict[str, Any] = {}
+    for name, entry in space.items():
+        is_nested = isinstance(entry, dict) and not entry.keys() & {"low", "high"}
+        found |= _by_path(entry, f"{at}{name}.") if is_nested else {f"{at}{name}": entry}
+    return found
 
 
 def _kept_settings(config: Config) -> list[str]:
