@@ -41,6 +41,7 @@ data:
   format: null
   separator: null
   header: null
+  escape: null
   encoding: null
   time_format: null
   decimal: null

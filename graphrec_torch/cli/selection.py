@@ -14,7 +14,9 @@ from graphrec_torch.data.reading.columns import Role
 from graphrec_torch.data.reading.layout import Layout
 from graphrec_torch.data.reading.tables import FileOptions, read_table
 
-_TABLE_NAME = re.compile(r".*\.(csv|tsv|txt|dat|parquet|jsonl|gz|bz2|zst|zip)", re.IGNORECASE)
+_TABLE_NAME = re.compile(
+    r".*\.(csv|tsv|txt|dat|parquet|feather|jsonl?|xlsx|gz|bz2|xz|zst|zip)", re.IGNORECASE
+)
 _USER_AND_ITEMS = re.compile(r"\d+( +\d+)+")  # a line of adjacency lists
 
 
@@ -28,7 +30,11 @@ def beside_log(config: Config) -> dict[str, Any]:
     """How to read a file that goes with the log, and may call its columns as the log does."""
     typed = {role: getattr(config.data, role) for role in ("user", "item", "rating")}
     aliases = {role: [name] if isinstance(name, str) else [] for role, name in typed.items()}
-    return {"encoding": config.data.encoding or "utf-8", "aliases": aliases}
+    return {
+        "encoding": config.data.encoding or "utf-8",
+        "escape": config.data.escape,
+        "aliases": aliases,
+    }
 
 
 def as_list(value: str | list[str] | None) -> list[str] | None:
@@ -48,7 +54,9 @@ def exclusions(config: Config) -> pd.DataFrame | list[Any] | None:
         keys = ("user", "item") if layout.width > 1 else ("item",)
         return {key: Role([], at) for at, key in enumerate(keys)}
 
-    table = read_table(path, roles, by_position, FileOptions(options["encoding"]))
+    table = read_table(
+        path, roles, by_position, FileOptions(options["encoding"], escape=options["escape"])
+    )
     if "user" in table.cells:
         options |= table.columns
     else:

@@ -10,7 +10,7 @@ COLUMNS = {f"data.{role}" for role in _ROLES}
 IDS = {"user", "item"}
 ID_LISTS = {"users", "items", "allowed", "exclude", "visitor.items", "visitor.queries"}
 _PATHS = {"data.path", "data.test_path", "data.titles", "model", "output"}
-_FORMS = {f"data.{key}" for key in ("separator", "encoding", "time_format", "missing")}
+_FORMS = {f"data.{key}" for key in ("separator", "escape", "encoding", "time_format", "missing")}
 _OTHERS = {"imports", "before", "cluster.address", "hydra.run.dir", "hydra.sweep.dir"}
 
 # To OmegaConf, ??? is a missing value, and no escape for it works in every version.

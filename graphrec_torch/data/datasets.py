@@ -114,7 +114,7 @@ PUBLIC_SETS = {
     ),
 }
 DATASETS = ("example", *PUBLIC_SETS)
-_FILE_OPTIONS = ("encoding", "format", "separator", "header", "decimal", "missing")
+_FILE_OPTIONS = ("encoding", "format", "separator", "header", "escape", "decimal", "missing")
 
 
 def load_dataset(name: str, **log_options: Any) -> Dataset:

@@ -32,7 +32,9 @@ def read_edges(
         roles = {key: Role(usual, column) for key, column in wanted.items()}
         return read_table(path, roles, lambda layout, _: roles, FileOptions(encoding), is_log=True)
 
-    names = read({"id": 0}).names
+    first = read({"id": 0}).parts[0]
+    # A Hive folder's name is an end of the edges only if the files lack one.
+    names = first.reader.names if len(first.reader.names) > 1 else first.names
     has_header = names != [str(at) for at in range(len(names))]
     weight = Role(columns.WEIGHT[:1]).matches(names) if has_header else list(range(len(names)))[2:3]
     ends = [at for at in range(len(names)) if at not in weight[:1]]

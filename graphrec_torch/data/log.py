@@ -53,6 +53,7 @@ def read_log(
     format: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    escape: str | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
     missing: str | None = None,
@@ -60,8 +61,8 @@ def read_log(
 ) -> pd.DataFrame:
     """Read a log as `user_id, item_id[, query, timestamp, weight, liked]`, one row an event.
 
-    `path` is CSV or the like, Parquet, JSON Lines or adjacency lists; plain or compressed; a
-    file, a folder or a glob. Columns are found by their usual names, or given by name or by
+    `path` is CSV or the like, Parquet, Feather, JSON, xlsx or adjacency lists; a file, a
+    folder, a glob or a URI. Columns are found by their usual names, or given by name or by
     position from 0. True requires a column, and False leaves it unread. `weight` is read only on
     request. Rows rated below `min_rating` are kept, with `liked` False. A timestamp column that
     was not asked for stays text if it has no single reading. `missing` is the text that stands for
@@ -72,7 +73,7 @@ def read_log(
     roles = aliased(_log_roles(user, item, query, timestamp, rating, weight, min_rating), aliases)
     check_time_format(time_format)
     check_choice("data.decimal", decimal, (None, "point", "comma"))
-    options = FileOptions(encoding, format, separator, header)
+    options = FileOptions(encoding, format, separator, header, escape)
     table = read_table(path, roles, partial(_log_positions, roles), options, is_log=True)
     path, highest = name_of(path), None
     with _located(table.place):
@@ -187,6 +188,7 @@ def read_titles(
     format: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    escape: str | None = None,
     aliases: Aliases | None = None,
 ) -> pd.Series:
     """Each id's title. With no header, these are the first two columns."""
@@ -194,7 +196,7 @@ def read_titles(
         "item": Role(columns.TITLED, _required(item)),
         "title": Role(columns.TITLE, _required(title)),
     }
-    options = FileOptions(encoding, format, separator, header)
+    options = FileOptions(encoding, format, separator, header, escape)
     roles = aliased(roles, aliases)
     table = read_table(path, roles, partial(_title_positions, roles), options)
     with _located(table.place):
@@ -216,6 +218,7 @@ def read_ids(
     format: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    escape: str | None = None,
     aliases: Aliases | None = None,
 ) -> list[Any]:
     """The distinct ids of a one-column file, or of a table's "user" or "item" column, in order."""
@@ -224,7 +227,7 @@ def read_ids(
     tiers = usual[role] if role else [*columns.USER, *columns.ITEM]
     key = role or "user"
     roles = aliased({key: Role([*tiers, *columns.ID], _required(column))}, aliases)
-    options = FileOptions(encoding, format, separator, header)
+    options = FileOptions(encoding, format, separator, header, escape)
     table = read_table(path, roles, partial(_id_position, roles), options)
     with _located(table.place):
         ids = to_ids(table.cells[key], key)

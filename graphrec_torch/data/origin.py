@@ -18,6 +18,7 @@ from graphrec_torch.output.files import PathLike
 
 ROLES = ("user", "item", "query", "timestamp", "rating", "weight")
 _READ_SIZE = 1 << 22
+_FORM = ("format", "separator", "escape")
 
 
 class Content(NamedTuple):
@@ -31,12 +32,14 @@ class Content(NamedTuple):
     def of(cls, source: Source, sizes: Iterable[int] = ()) -> list[Self]:
         """The file's beginnings of the given sizes, as far as it reaches, and last all of it."""
         digest, size, found = hashlib.sha256(), 0, []
+        if cells := source.folder_cells:  # the same bytes in another such folder are other rows
+            digest.update(repr(sorted(cells.items())).encode())
         with source.open() as stream:
             for stop in (*sorted(set(sizes)), sys.maxsize):
                 while size < stop and (block := stream.read(min(_READ_SIZE, stop - size))):
                     digest.update(block)
                     size += len(block)
-                found.append(cls(source.member or source.path.name, size, digest.hexdigest()))
+                found.append(cls(source.member or source.name, size, digest.hexdigest()))
         return found
 
 
@@ -64,7 +67,7 @@ class Origin:
         return added.hashed() if summed else added
 
     def hashed(self) -> Self:
-        sources = (Source(Path(path), member) for path, member, *_ in self.unhashed)
+        sources = (Source(path, member) for path, member, *_ in self.unhashed)
         unchanged = (s for s, old in zip(sources, self.unhashed, strict=True) if s.stamp() == old)
         files = (*self.files, *(Content.of(source)[-1] for source in unchanged))
         return replace(self, files=files, unhashed=())
@@ -90,7 +93,7 @@ class Origin:
         columns, options = self._columns(), self._options()
         sources = path if isinstance(path, list) else find_sources(path)
         if self.reading and self.reading["suffix"] != _suffix([sources[0].stamp()]):
-            options = {k: v for k, v in options.items() if k not in ("format", "separator")}
+            options = {k: v for k, v in options.items() if k not in _FORM}
         if "rating" in columns and typed.get("min_rating", True) is not None:
             options["rating"] = True
         aliases = {role: [name] for role, name in columns.items()}

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
+from urllib.request import url2pathname
 
 from graphrec_torch.errors import InputError
 
@@ -65,7 +66,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, folder: boo
     target = _resolved(path)
     with reporting_failure(path):
         for source in inputs:
-            if _overlap(target, _resolved(source)):
+            if _overlap(target, _resolved(local_path(source))):
                 raise InputError(
                     f"The output {path} would overwrite or join the input {source}. "
                     "Write it elsewhere."
@@ -87,6 +88,14 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                 path.unlink()
+
+
+def local_path(path: PathLike) -> Path:
+    """The place that a path or a `file://` URI names."""
+    text = os.fspath(path)
+    if uri := re.fullmatch(r"file://(?:localhost)?(.*)", text):
+        text = url2pathname(uri[1])
+    return Path(text).expanduser()
 
 
 def _resolved(path: PathLike) -> Path:

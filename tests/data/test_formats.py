@@ -2,11 +2,15 @@ import bz2
 import csv
 import gzip
 import json
+import lzma
 import uuid
 import zipfile
+from datetime import UTC, datetime
 from decimal import Decimal
 
+import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -63,11 +67,13 @@ def test_a_variant_gives_the_clean_files_rows(tmp_path, text):
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
-@pytest.mark.parametrize("packing", ["", ".gz", ".bz2", ".ZIP"])
+@pytest.mark.parametrize("packing", ["", ".gz", ".bz2", ".xz", ".ZIP"])
 def test_compressed_files_give_the_same_rows(tmp_path, kind, packing):
     parquet = pd.DataFrame(PAIRS, columns=["user", "item"]).to_parquet()
     data = {"csv": CLEAN.encode(), "jsonl": JSON_LINES.encode(), "parquet": parquet}[kind]
-    compress = {".gz": gzip.compress, ".bz2": bz2.compress}.get(packing, bytes)
+    compress = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}.get(
+        packing, bytes
+    )
     path = saved(tmp_path, compress(data), f"log.{kind}{packing}")
     if packing == ".ZIP":
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -257,10 +263,12 @@ def test_a_faulty_file_is_refused_with_the_place_and_the_cause(tmp_path, fault):
     ("name", "content"),
     [
         ("log.csv.gz", gzip.compress(LONG.encode())[:-12]),
+        ("log.csv.xz", lzma.compress(LONG.encode())[:-12]),
+        ("log.xlsx", b"PK\3\4 cut short"),
         ("log.zip", b"PK\3\4 cut short"),
         ("log.parquet", pd.DataFrame(PAIRS, columns=["user", "item"]).to_parquet()[:-20]),
     ],
-    ids=["gz", "zip", "parquet"],
+    ids=["gz", "xz", "xlsx", "zip", "parquet"],
 )
 def test_a_file_that_is_cut_short_is_refused(tmp_path, name, content):
     with pytest.raises(InputError, match=f"{name} cannot be read"):
@@ -283,3 +291,63 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, text, header)
     else:
         assert len(log) > 0
         assert log["user_id"].notna().all()
+
+
+NESTED = [{"user": user, "about": {"shop": {"sku": item}, "n": 1}} for user, item in PAIRS]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "mixed.jsonl", "json", "parquet", "feather"])
+def test_a_nested_field_is_a_column_with_a_dotted_name(tmp_path, kind):
+    path = tmp_path / f"log.{kind}"
+    if kind == "json":
+        path.write_text(json.dumps(NESTED, indent=2))
+    elif kind.endswith("jsonl"):
+        records = [
+            NESTED[0] | {"n": "a" if "mixed" in kind else 1},
+            NESTED[1] | {"n": 2},
+            NESTED[2],
+        ]
+        path.write_text("\n".join(map(json.dumps, records)))
+    else:
+        frame = pl.DataFrame(NESTED).cast({"user": pl.Categorical})
+        (frame.write_parquet if kind == "parquet" else frame.write_ipc)(path)
+    assert rows(read_log(path, item="about.shop.sku")) == PAIRS
+
+
+def test_a_json_array_may_be_one_long_line_and_keeps_its_numbers(tmp_path):
+    records = [{"user": 2**64 + 1, "item": "a", "note": "x" * MAX_LINE_BYTES}]
+    assert rows(read_log(saved(tmp_path, json.dumps(records)))) == [(str(2**64 + 1), "a")]
+    with pytest.raises(InputError, match="line 2: not a whole JSON object"):
+        read_log(saved(tmp_path, '[{"user": 1, "item": 2},\n{"user": 1, "it'))
+
+
+def test_a_column_that_a_json_part_omits_is_empty(tmp_path):
+    saved(tmp_path, '{"user": "a", "item": "x"}', "part-0.json")
+    saved(tmp_path, '{"user": "b", "query": "jazz"}', "part-1.json")
+    saved(tmp_path, '{"user": "c", "item": "y", "query": "rock"}', "part-2.json")
+    assert rows(read_log(tmp_path)) == [("a", "x", None), ("b", None, "jazz"), ("c", "y", "rock")]
+    saved(tmp_path, '{"item": "x", "title": "So What"}', "titles.json")
+    with pytest.raises(InputError, match=r"titles\.json"):
+        read_log(tmp_path)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_sparks_quotes_need_the_option_that_the_message_names(tmp_path, separator):
+    cells = ["query", r'"24\" monitor"', r'"\"a\\b\""', r"c\d", r'"e\\"']
+    lines = [["user", "item", cells[0]], *(["ann", "v1", cell] for cell in cells[1:])]
+    path = saved(tmp_path, "\n".join(map(separator.join, lines)))
+    with pytest.raises(InputError, match=r"line 2: .*data\.escape=backslash"):
+        read_log(path)
+    queries = read_log(path, escape="backslash")["query"].tolist()
+    assert queries == ['24" monitor', '"a\\b"', "c\\d", "e\\"]
+
+
+def test_a_workbook_is_read_like_its_text(tmp_path):
+    book = openpyxl.Workbook()
+    day = datetime(2011, 3, 14, 15, 30, tzinfo=UTC)
+    for row in (["Clicks"], [], ["User", "Item", "Date"], ["007", 501], [7, None]):
+        book.active.append([*row, day.replace(tzinfo=None)] if len(row) == 2 else row)
+    book.create_sheet("Notes").append(["Not a log"])
+    book.save(tmp_path / "log.xlsx")
+    with pytest.warns(UserWarning, match="not Notes"):
+        assert rows(read_log(tmp_path / "log.xlsx")) == [("007", "501", day), ("7", None, day)]

@@ -3,16 +3,22 @@
 import io
 import json
 import re
+import warnings
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
+import pyarrow.parquet
 
 from graphrec_torch.data.reading.layout import FRAME, Layout, Row, one_byte, split_rows
 from graphrec_torch.data.reading.sources import MAX_LINE_BYTES, Source, as_one_cell
@@ -144,10 +150,16 @@ class Delimited:
         stray = next((match for match in opening.finditer(data) if not match[1]), None)
         if stray is None:
             return opening.sub(rb"\1", data)
+        line = self.layout.skipped_lines + _line_at(data, stray.start())
+        escaped = re.compile(rf' *"(?:[^"\\]|\\.)*+"(?![^{ends}])'.encode())
+        if escaped.match(data, stray.start()):
+            raise InputError(
+                f'{self.source}, line {line}: a quote inside a cell is written \\", as Spark '
+                "does it. Set data.escape=backslash."
+            )
         if separator not in ",;" and not data.startswith(b'"'):
             self._quoted = False  # database dumps do not quote, so their quotes are text
             return data
-        line = self.layout.skipped_lines + _line_at(data, stray.start())
         raise InputError(
             f'{self.source}, line {line}: a cell starts with " but does not end with one. '
             'Put quotes around the whole cell, and write each quote inside it as "".'
@@ -221,6 +233,37 @@ class Delimited:
         return InputError(f"{self.source} has a row over {MAX_LINE_BYTES >> 20} MiB, the limit.")
 
 
+def with_plain_quotes(source: Source, escape: str, separator: str | None) -> Source:
+    """The text with `""` for each escaped quote. Arrow would also unescape bare cells."""
+    mark, ends = re.escape(escape), re.escape(f",;|:\t\r\n {separator or ''}")
+    cell = rf'(?s)(?<![^{ends}])"(?:[^"{mark}]|{mark}.|"")*+"'.encode()
+    pair = re.compile(rf'{mark}(?:(")|({mark}))'.encode())
+    text = re.sub(cell, lambda found: pair.sub(rb"\1\1\2", found[0]), source.utf8())
+    return replace(source, encoding="utf-8", text=text)
+
+
+def first_sheet(source: Source) -> Source:
+    """A workbook's first sheet as CSV, so that its titles and totals are found as in a text."""
+    with source.open() as stream:
+        data = io.BytesIO(stream.read())
+    try:
+        sheets = pd.read_excel(
+            data, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    except ImportError:
+        raise InputError(f"{source} needs openpyxl: pip install 'graphrec-torch[excel]'.") from None
+    except (ValueError, KeyError, OSError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{source} cannot be read as a workbook: {error}") from None
+    first, *others = [name for name in sheets if len(sheets[name])] or sheets
+    if others:
+        warnings.warn(f"{source}: only the sheet {first} is read, not {others[0]}.", stacklevel=2)
+    # Only 15 digits of a number are kept. In this spelling, a rounded id gets its warning.
+    cells = sheets[first].map(
+        lambda c: f"{c:.14E}" if type(c) is int and abs(c) >= 1e15 else str(c)
+    )
+    return replace(source, encoding="utf-8", text=cells.to_csv(header=False, index=False).encode())
+
+
 class Adjacency:
     """One line a user: `user item item ...`. A user alone on a line has a missing item."""
 
@@ -255,79 +298,125 @@ class Parquet:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        with source.open() as stream:
-            self.names = self._file(stream).schema_arrow.names
+        with self._open() as file:
+            self._schema = self._schema_of(file)
+        self.names = flattened(pa.Table.from_batches([], self._schema)).column_names
 
     def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        with self.source.open() as stream:
-            table = self._file(stream).read(list({self.names[at] for at in positions}))
-        return [table[self.names[at]] for at in positions]
+        names = [self.names[at] for at in positions]
+        with self._open() as file:
+            table = flattened(self._table_of(file, list(set(names))))
+        return [without_views(table[name]) for name in names]
 
     def place(self, row: int) -> str:
         return f"row {row + 1}"
 
-    def _file(self, stream: pa.NativeFile) -> Any:
-        from pyarrow.parquet import ParquetFile
+    @contextmanager
+    def _open(self) -> Iterator[pa.NativeFile]:
+        with self.source.open() as stream:
+            in_place = stream.seekable() and not self.source.member
+            yield stream if in_place else pa.BufferReader(stream.read())
 
-        in_place = stream.seekable() and not self.source.member
-        return ParquetFile(stream if in_place else pa.BufferReader(stream.read()))
+    def _schema_of(self, file: pa.NativeFile) -> pa.Schema:
+        return pyarrow.parquet.ParquetFile(file).schema_arrow
+
+    def _table_of(self, file: pa.NativeFile, names: list[str]) -> pa.Table:
+        return pyarrow.parquet.ParquetFile(file).read(names)
 
 
-class JsonLines:
-    """One object a line. Numbers become text as written, so that none is rounded."""
+class Feather(Parquet):
+    def _schema_of(self, file: pa.NativeFile) -> pa.Schema:
+        return pa.ipc.open_file(file).schema
+
+    def _table_of(self, file: pa.NativeFile, names: list[str]) -> pa.Table:
+        fields = [
+            at
+            for at, top in enumerate(self._schema.names)
+            if any(f"{name}.".startswith(f"{top}.") for name in names)
+        ]
+        options = pa.ipc.IpcReadOptions(included_fields=fields)
+        return pa.ipc.open_file(file, options=options).read_all()
+
+
+class Json:
+    """One object a line, or an array of them. Numbers become text as written, so none is rounded.
+
+    `names` may be given further ones, whose cells are empty.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self._data = source.utf8()
-        _check_line_lengths(source, self._data)
+        self._is_array = bool(re.match(rb"\s*\[", self._data))
         self._table = pa.table({})
-        with suppress(ValueError, RecursionError, AttributeError, pa.ArrowNotImplementedError):
-            # Left to itself, Arrow would turn text that looks like a date into one.
-            first = json.loads(next(filter(str.strip, _lines(self._data)), ""))
-            text = [key for key, value in first.items() if isinstance(value, str)]
-            self._table = pyarrow.json.read_json(
-                pa.BufferReader(self._data),
-                pyarrow.json.ReadOptions(block_size=MAX_LINE_BYTES),
-                pyarrow.json.ParseOptions(pa.schema(dict.fromkeys(text, pa.string()))),
-            )
+        if not self._is_array:
+            _check_line_lengths(source, self._data)
+            with suppress(ValueError, RecursionError, AttributeError, pa.ArrowNotImplementedError):
+                self._table = self._parsed()
         self.names = self._table.column_names or list(
             dict.fromkeys(key for _, record in self._records() for key in record)
         )
 
     def read(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        exact = (pa.int64(), pa.string(), pa.null())
-        if self._table.num_columns and all(self._table[at].type in exact for at in positions):
-            return [self._table[at].cast(TEXT) for at in positions]
+        table, names = self._table, [self.names[at] for at in positions]
+        absent = pa.chunked_array([pa.nulls(len(table))])
+        found = [table[name] if name in table.column_names else absent for name in names]
+        if table.num_columns and all(c.type in (pa.int64(), pa.string(), pa.null()) for c in found):
+            return [column.cast(TEXT) for column in found]
         # Arrow refuses a mix of numbers and text, and rounds numbers that do not fit 64 bits.
-        columns: dict[str, list[str | None]] = {self.names[at]: [] for at in positions}
-        for line, record in self._records():
+        columns: dict[str, list[str | None]] = {name: [] for name in names}
+        for place, record in self._records():
             for name, column in columns.items():
                 value = record.get(name)
                 if not isinstance(value, str | None) or not _is_unicode(value):
                     raise InputError(
-                        f"{self.source}, line {line}, column {name}: "
+                        f"{self.source}, {place}, column {name}: "
                         f"{json.dumps(value)[:40]} is neither text nor a number."
                     )
                 column.append(value)
-        return [pa.chunked_array([columns[self.names[at]]], TEXT) for at in positions]
+        return [pa.chunked_array([columns[name]], TEXT) for name in names]
 
     def place(self, row: int) -> str:
-        return f"line {next(islice(self._records(), row, None))[0]}"
+        return next(islice(self._records(), row, None))[0]
 
-    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _parsed(self) -> pa.Table:
+        # Left to itself, Arrow would turn text that looks like a date into one.
+        first = json.loads(next(filter(str.strip, _lines(self._data)), ""))
+        text = [key for key, value in first.items() if isinstance(value, str)]
+        table = pyarrow.json.read_json(
+            pa.BufferReader(self._data),
+            pyarrow.json.ReadOptions(block_size=MAX_LINE_BYTES),
+            pyarrow.json.ParseOptions(pa.schema(dict.fromkeys(text, pa.string()))),
+        )
+        return flattened(table)
+
+    def _records(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each object with its place."""
         decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
-        for line, text in enumerate(_lines(self._data), 1):
+        texts = [self._data.decode()] if self._is_array else _lines(self._data)
+        for line, text in enumerate(texts, 1):
             if not text.strip():
                 continue
-            record = None
-            with suppress(ValueError, RecursionError):
-                record = decoder.decode(text)
-            if not isinstance(record, dict):
-                raise InputError(
-                    f"{self.source}, line {line}: not a whole JSON object. "
-                    "JSON Lines has one object on each line, with no commas or brackets around."
-                )
-            yield line, record
+            records: list[Any] = [None]
+            try:
+                records = decoder.decode(text) if self._is_array else [decoder.decode(text)]
+            except (json.JSONDecodeError, RecursionError) as error:
+                line = getattr(error, "lineno", 1) if self._is_array else line
+            for number, record in enumerate(records, 1):
+                if not isinstance(record, dict):
+                    raise InputError(
+                        f"{self.source}, line {line}: not a whole JSON object. "
+                        "The file must have one object on each line, or one array of objects."
+                    )
+                yield f"object {number}" if self._is_array else f"line {line}", _dotted(record)
+
+
+def _dotted(record: dict[str, Any]) -> dict[str, Any]:
+    """An object's cells under the names that `flattened` gives."""
+    while dict in map(type, record.values()):
+        for key in [key for key, value in record.items() if isinstance(value, dict)]:
+            record |= {f"{key}.{name}": cell for name, cell in record.pop(key).items()}
+    return record
 
 
 def _is_unicode(text: str | None) -> bool:
