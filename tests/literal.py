@@ -114,6 +114,12 @@ def coview(r, relatedness, min_count, top_n, hops, decay):
 
 
 def item_matrix(algorithm, graph):
+    if algorithm.name == "transitions":
+        return transitions(algorithm, graph)
+    if algorithm.name == "recent":
+        recent, plain = recent_degrees(algorithm, graph)
+        ratios = np.divide(recent, plain, out=np.ones_like(plain), where=plain > 0)
+        return item_matrix(algorithm.base, graph) * ratios**algorithm.trend
     """Row i holds the items like item i."""
     r, p = dense(graph), algorithm
     match algorithm.name:
@@ -141,6 +147,57 @@ def item_matrix(algorithm, graph):
     raise NotImplementedError(algorithm.name)
 
 
+def clicks(graph):
+    """The events that are clicks, with times in seconds before the log's last event."""
+    events = graph.events.to_pandas()
+    events = events.assign(time=(events["time"] - events["time"].max()).dt.total_seconds())
+    events = events.assign(weight=events.get("weight", 1.0), liked=events.get("liked", True))
+    return events.query("items >= 0 and liked and weight > 0")
+
+
+def last_times(graph):
+    last = np.full(graph.user_item.shape, -np.inf)
+    for click in clicks(graph).query("users >= 0").itertuples():
+        last[click.users, click.items] = max(last[click.users, click.items], click.time)
+    return last
+
+
+def recency(last, exponent):
+    return (1.0 + (last[:, None, :] > last[:, :, None]).sum(2)) ** -exponent
+
+
+def recent_degrees(algorithm, graph):
+    """With decay and without. A guest's click counts as an edge."""
+    r, last, guests = dense(graph), last_times(graph), clicks(graph).query("users < 0")
+    if algorithm.half_life is None:
+        steps = np.diff(np.unique(graph.events["time"].to_numpy())) / np.timedelta64(1, "s")
+        ages = -np.r_[last[r > 0], guests["time"]]
+        half_life = max(
+            np.quantile(ages, algorithm.share) if len(ages) else 0, min(steps, default=1)
+        )
+    else:
+        half_life = float(algorithm.half_life.removesuffix("d")) * 86_400
+    recent, plain = (r * 2.0 ** (last / half_life)).sum(0), r.sum(0)
+    for guest in guests.itertuples():
+        recent[guest.items] += guest.weight * 2.0 ** (guest.time / half_life)
+        plain[guest.items] += guest.weight
+    return recent, plain
+
+
+def transitions(algorithm, graph):
+    known = clicks(graph).query("users >= 0")
+    c = np.zeros((len(graph.items),) * 2)
+    for _, own in known.groupby("users"):
+        steps = list(zip(own["time"].rank(method="dense"), own["items"], strict=True))
+        for first, i in steps:
+            for second, j in steps:
+                if i != j and 0 < second - first <= 20:
+                    c[i, j] += (second - first) ** -algorithm.gap * len(own) ** -algorithm.length
+    t, degrees = norm(c + algorithm.back * c.T), np.bincount(known["items"], minlength=len(c))
+    walks = algorithm.repeat * np.eye(len(c)) + t + algorithm.second * t @ t
+    return power(1.0 * degrees, algorithm.source) @ walks @ power(1.0 * degrees, -algorithm.target)
+
+
 def scores(algorithm, graph, scaled=False):
     """Every user's scores; `scaled` makes each profile sum to 1 first."""
     r = dense(graph)
@@ -149,6 +206,18 @@ def scores(algorithm, graph, scaled=False):
             return algorithm_1(graph, algorithm.iterations, algorithm.alpha)[0]
         case "popular":
             return np.tile(r.sum(0), (len(r), 1))
+        case "trending":
+            return np.tile(recent_degrees(algorithm, graph)[0], (len(r), 1))
+        case "recent":  # over a base that starts from the items
+            x = r * recency(last_times(graph), algorithm.recency)
+            return (norm(x) if scaled else x) @ item_matrix(algorithm, graph)
+        case "transitions":
+            x = np.zeros_like(r)
+            for user, own in clicks(graph).query("users >= 0").groupby("users"):
+                for click in own.itertuples():
+                    later = (own["time"] > click.time).sum()
+                    x[user, click.items] += click.weight * (1.0 + later) ** -algorithm.recency
+            return (norm(x) if scaled else x) @ item_matrix(algorithm, graph)
         case "user_cf":
             return user_cf(r, r, leave_out_self=True)
         case "blend":

@@ -8,8 +8,11 @@ from graphrec_torch.algorithms.diffusion import Diffusion
 from graphrec_torch.algorithms.gfcf import GFCF
 from graphrec_torch.algorithms.hybrid import Hybrid
 from graphrec_torch.algorithms.popular import Popular
+from graphrec_torch.algorithms.recent import Recent
 from graphrec_torch.algorithms.rp3beta import RP3Beta
 from graphrec_torch.algorithms.trained import Trained
+from graphrec_torch.algorithms.transitions import Transitions
+from graphrec_torch.algorithms.trending import Trending
 from graphrec_torch.algorithms.tripartite import Tripartite
 from graphrec_torch.algorithms.user_cf import UserCF
 from graphrec_torch.formula.algorithm import Algorithm
@@ -25,7 +28,10 @@ __all__ = [
     "Hybrid",
     "Popular",
     "RP3Beta",
+    "Recent",
     "Trained",
+    "Transitions",
+    "Trending",
     "Tripartite",
     "UserCF",
 ]

@@ -19,12 +19,16 @@ class Popular(Algorithm):
     name = "popular"
 
     def formula(self, hops: Hops) -> Operator:
-        clicks = hops.user_item
-        constant = torch.zeros(clicks.shape[1], device=clicks.device)
-        return Sparse.from_rows(Csr.one_hot(constant, 1), hops.like).T @ clicks.T.degree()
+        return same_for_all(hops) @ hops.user_item.T.degree()
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
         return [ProfilePart("constant")]
 
     def similarity(self, hops: Hops) -> Operator:
         raise self.meaningless("similar_items", "ignores the history")
+
+
+def same_for_all(hops: Hops) -> Operator:
+    """From the profile's single 1 to a 1 for every item."""
+    constant = torch.zeros(hops.user_item.shape[1], device=hops.like.device)
+    return Sparse.from_rows(Csr.one_hot(constant, 1), hops.like).T

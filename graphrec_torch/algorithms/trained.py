@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.formula.algorithm import TRAINED, Algorithm, BuiltFrom, with_trained
+from graphrec_torch.formula.histories import graph_layer, width_of
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart, column_slice
 from graphrec_torch.formula.snapshot import SavedStep, Snapshot, copied
@@ -75,8 +76,10 @@ class Trained(Algorithm):
         device, (inputs, outputs) = hops.graph.device, self.facts.shape
         items, columns, first = hops.user_item.shape[1], [], 0
         for part in self.profile(hops):
-            width = _width(hops, part.layer)
-            columns.append(torch.arange(outputs if part.layer == "items" else width) + first)
+            width = width_of(hops, part.layer)
+            columns.append(
+                torch.arange(outputs if graph_layer(part.layer) == "items" else width) + first
+            )
             first += width
         if len(known := torch.cat(columns).to(device)) != inputs:
             raise InputError(
@@ -197,7 +200,7 @@ class Trained(Algorithm):
         graph, (inputs, outputs) = hops.graph, self.facts.shape
         ends = [graph.parts.ends[name] for name in graph.edge_sets]
         layers = ["users", "constant", *(last for first, last in ends if first == "users")]
-        widths = {layer: _width(hops, layer) for layer in layers} | {"items": outputs}
+        widths = {layer: width_of(hops, layer) for layer in layers} | {"items": outputs}
         if self.inputs is not None:
             check_choice("inputs", self.inputs, widths)
             return self.inputs
@@ -235,10 +238,6 @@ def for_any_graph(algorithm: Algorithm) -> Algorithm:
         return algorithm
     free = {part.digest: part.as_algorithm() for part in trained}
     return for_any_graph(with_trained(algorithm.config(), lambda config: free[config["digest"]]))
-
-
-def _width(hops: Hops, layer: str) -> int:
-    return 1 if layer == "constant" else len(hops.graph.ids(layer))
 
 
 def _unwrapped(layer: nn.Module) -> Operator:

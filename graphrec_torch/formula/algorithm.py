@@ -34,12 +34,14 @@ class Algorithm:
 
     `space` says where `tune` and `Auto` look for the parameters, as in `{"beta": (-1, 1)}`; see
     `Space`. A parameter that holds another algorithm brings that one's space with it.
-    `differentiable` names the parameters that `operator` can make learnable.
+    `differentiable` names the parameters that `operator` can make learnable. `uses_times` says
+    that the formula or the profile needs the log's times.
     """
 
     name: ClassVar[str]
     differentiable: ClassVar[tuple[str, ...]] = ()
     space: ClassVar[Space] = {}
+    uses_times: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -64,6 +66,10 @@ class Algorithm:
     @property
     def needs_queries(self) -> bool:
         return any(inner.needs_queries for inner in self.wrapped())
+
+    @property
+    def needs_times(self) -> bool:
+        return any(part.uses_times for part in self.parts())
 
     @property
     def eigenvectors(self) -> int:

@@ -1,12 +1,14 @@
 """A graph's edge sets as operators, which formulas are written over."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 from torch import Tensor
 
 from graphrec_torch.engine import Settings
 from graphrec_torch.errors import InputError
+from graphrec_torch.formula.timeline import Timeline
 from graphrec_torch.graph.further_edges import column_of
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.operators import Operator, Sparse
@@ -44,6 +46,11 @@ class Hops:
         ends = self.graph.parts.ends
         own = (name for name in self.graph.edge_sets if ends[name] == ("users", layer))
         return self[name or next(own, f"user_{column_of(layer)}")]
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """The times and the order of the graph's events."""
+        return Timeline(self.graph, self.user_item.rows())
 
     @property
     def like(self) -> Tensor:

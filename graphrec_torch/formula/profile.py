@@ -1,31 +1,37 @@
 """How a history becomes the sparse row that an operator starts from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from graphrec_torch.formula.histories import Histories, Layer
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
-
-# A layer that users have edges to; or "users", which marks who the user is; or "constant", which is
-# a single 1 for everybody.
-Layer = str
 
 
 @dataclass(frozen=True, eq=False)
 class ProfilePart:
     """The columns of a profile that hold a user's history in one layer.
 
-    `mask` has a factor for each node of the layer, and `normalized` scales the row to sum to 1.
+    `mask` has a factor for each node of the layer. With `recency`, an entry is weighed by
+    (1 + n)^-recency, where n counts the user's later ones. `normalized` then scales the row to
+    sum to 1.
     """
 
     layer: Layer
     mask: Tensor | None = None
     normalized: bool = False
+    recency: float = 0
 
-    def of(self, history: Csr) -> Csr:
+    def of(self, histories: Histories) -> Csr:
+        history = histories.rows(self.layer)
+        if self.recency:
+            factors = (histories.later(self.layer).double() + 1).pow_(-self.recency)
+            history = history.with_values(factors.mul_(history.weights().detach()).float())
+        if self.layer == "clicks":
+            history = history.coalesced()
         if self.mask is None and not self.normalized:
             return history
         values, rows = history.weights().detach().double(), history.row_indices()
@@ -37,9 +43,9 @@ class ProfilePart:
         return history.with_values(values.float())
 
 
-def profiles(parts: Sequence[ProfilePart], history: Callable[[Layer], Csr]) -> Csr:
-    """The parts side by side, for the users whose layers `history` gives."""
-    return Csr.side_by_side([part.of(history(part.layer)) for part in parts])
+def profiles(parts: Sequence[ProfilePart], histories: Histories) -> Csr:
+    """The parts side by side."""
+    return Csr.side_by_side([part.of(histories) for part in parts])
 
 
 def column_slice(first: int, width: int, total: int, like: Tensor) -> Sparse:

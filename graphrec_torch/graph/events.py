@@ -110,7 +110,8 @@ def continuing(events: pa.Table, last: pd.Timestamp | None) -> pa.Table:
 def renumbered(events: pa.Table, moves: Mapping[str, np.ndarray]) -> pa.Table:
     """The events after each node n of a layer has moved to `moves[layer][n]`."""
     for layer in moves.keys() & events.column_names:
-        if not np.array_equal(move := moves[layer], np.arange(len(move))):
+        move = moves[layer]
+        if not np.array_equal(move, np.arange(len(move))):
             moved = np.append(move, -1).astype(np.int32).take(events[layer].to_numpy())
             events = with_column(events, layer, pa.array(moved))
     return events

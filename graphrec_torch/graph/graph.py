@@ -165,6 +165,22 @@ class Graph:
         counts = {"pairs": parts.repeats() - self.parts.repeats(), "spellings": spellings}
         return self._like(replace(parts, merged=counts))
 
+    def of_other_users(self, log: pd.DataFrame) -> tuple[Graph, int]:
+        """The graph of another log's users over this graph's items and queries.
+
+        The rows of items that this graph lacks give no click, and their number is returned too.
+        """
+        weights = self.weights if self.weights == "count" or self.weights in log else None
+        events, own, _ = event_table.of_log(log, weights, self.fold_queries)
+        clicks = int((events["items"].to_numpy() >= 0).sum())
+        moves = {layer: self.find(layer, own[layer].array) for layer in ("items", "queries")}
+        events = event_table.renumbered(events, moves)
+        if self.user_query is not None and "queries" not in events.column_names:
+            events = events.append_column("queries", [np.full(len(events), -1, np.int32)])
+        layers = {layer: self.parts.layers[layer] for layer in LAYERS} | {"users": own["users"]}
+        parts = GraphParts(layers, {}, EDGE_SETS, weights, events).linked(self.dtype)
+        return self._like(parts), clicks - int((events["items"].to_numpy() >= 0).sum())
+
     def without(self, users: Any = None, items: Any = None, before: Moment | None = None) -> Graph:
         """The graph that `from_log` would make without these users' rows, or any `before` a time.
 
@@ -348,8 +364,11 @@ class Graph:
             row=rows, col=columns, value=edges.values(), sparse_sizes=edges.shape, is_sorted=True
         )
 
-    def fingerprint(self) -> str:
-        """A hash of the ids, the edges and their weights, the same on every device."""
+    def fingerprint(self, events: bool = False) -> str:
+        """A hash of the ids, the edges and their weights, the same on every device.
+
+        With `events`, it also covers those and their times, in whatever order they came.
+        """
         digest = hashlib.sha256()
         for layer, vocabulary in self.parts.layers.items():
             ids = vocabulary.array
@@ -364,6 +383,11 @@ class Graph:
             digest.update(f"{name} {edges._nnz()} {edges.dtype}".encode())
             digest.update(edges.indices().numpy().data)
             digest.update(edges.values().numpy().data)
+        if events:
+            table = self.events.select(sorted({*LAYERS, "time"} & set(self.events.column_names)))
+            digest.update(
+                pd.util.hash_pandas_object(table.to_pandas(), index=False).to_numpy().sum()
+            )
         return digest.hexdigest()
 
     def __getattr__(self, name: str) -> Any:

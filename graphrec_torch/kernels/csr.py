@@ -89,6 +89,14 @@ class Csr:
         columns = torch.cat([self.indices, other.indices])
         return Csr.from_pairs(rows, columns, len(self), self.width)
 
+    def coalesced(self) -> "Csr":
+        """Each row with its columns in order, and the values of a repeated column summed."""
+        keys, entries = (self.row_indices() * self.width + self.indices).unique(return_inverse=True)
+        sums = keys.new_zeros(len(keys), dtype=torch.float64)
+        sums = sums.index_add_(0, entries, self.weights().double()).float()
+        width = max(self.width, 1)
+        return Csr.from_sorted(keys // width, keys % width, sums, len(self), self.width)
+
     def lengths(self) -> Tensor:
         return self.indptr.diff()
 

@@ -31,6 +31,7 @@ class SettingsOptions(TypedDict, total=False):
 
 
 class RecommendOptions(TypedDict, total=False):
+    history: TableLike | None
     items: WeightedIds | None
     exclude: Exclusions | None
     exclude_seen: bool

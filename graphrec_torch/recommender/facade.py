@@ -20,6 +20,7 @@ from graphrec_torch.data.log import as_log
 from graphrec_torch.engine import Settings
 from graphrec_torch.engine.settings import choose_device
 from graphrec_torch.errors import InputError, check_choice, check_whole
+from graphrec_torch.formula.histories import Histories, InGraph, InOtherLog, Visitor
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.graph.further_edges import FurtherEdges
 from graphrec_torch.graph.graph import Graph
@@ -38,9 +39,9 @@ from graphrec_torch.recommender.arguments import (
     SuggestOptions,
     WeightedIds,
 )
-from graphrec_torch.recommender.listing import Listing, listing_of
-from graphrec_torch.recommender.model import Model, SearchResult
-from graphrec_torch.recommender.updates import further_rows
+from graphrec_torch.recommender.listing import Filler, Listing, listing_of
+from graphrec_torch.recommender.model import FALLBACKS, Model, SearchResult
+from graphrec_torch.recommender.updates import further_rows, histories_graph
 from graphrec_torch.threads import thread_limit
 
 FEWEST_SEARCHERS = 3  # a query that fewer have typed may say who they are
@@ -239,6 +240,7 @@ class Recommender:
         users: Ids | None = None,
         k: int = 10,
         *,
+        history: TableLike | None = None,
         items: WeightedIds | None = None,
         exclude: Exclusions | None = None,
         exclude_seen: bool = True,
@@ -249,20 +251,25 @@ class Recommender:
 
         `items` is an allow-list, or maps the allowed items to factors for their scores. `exclude`
         bars a list of items for all, or pairs given as a table or as a mapping from users to items.
-        An unknown id is an error, unless `unknown` is "skip" or "popular". `fill="popular"` pads
-        short lists; padding has score 0 and `filled` true.
+        An unknown id is an error, unless `unknown` is "skip", or a fallback for such users:
+        "popular" or "trending". `fill` names one to pad short lists; padding has score 0 and
+        `filled` true. With a `history`, the lists are for that log's users, from their rows there.
         """
-        lookup.check_unknown(unknown, popular=True)
+        lookup.check_unknown(unknown, fallbacks=True)
         check_choice("exclude_seen", exclude_seen, (True, False))
         model = self.model
-        positions, ids = lookup.owners(model.graph, "users", users, unknown)
+        source = model.graph if history is None else histories_graph(model.graph, as_frame(history))
+        positions, ids = lookup.owners(source, "users", users, unknown)
+        histories: Histories = InGraph(model.hops, positions)
+        if history is not None:
+            histories = InOtherLog.of(Hops(source), positions, model.hops)
         allowed = lookup.allow_list(model.graph, items, unknown)
-        seen = model.seen(positions) if exclude_seen else _nothing(model, len(ids))
+        seen = histories.seen() if exclude_seen else _nothing(model, len(ids))
         excluded, allowed = lookup.exclusions(model.graph, exclude, ids, seen, allowed)
-        profiles, owners = model.profiles(positions), ("user_id", ids)
+        profiles, owners = model.profiles(histories), ("user_id", ids)
         listing = listing_of(model, model.engine, profiles, k, excluded, allowed, owners, fill=fill)
-        if unknown == "popular" and not fill and positions is not None:
-            listing.filler, listing.fillable = model.popular, positions < 0
+        if unknown in FALLBACKS and unknown != fill and positions is not None:
+            listing.fillers.insert(0, Filler(unknown, model.fallback(unknown), positions < 0))
         return listing
 
     @_within_threads
@@ -280,17 +287,20 @@ class Recommender:
     ) -> pd.DataFrame:
         """`item_id, score, rank` for a visitor, whose history is lists or {id: weight} mappings.
 
-        Unknown ids in the history are skipped, with a warning. The items given count as seen.
+        They are in order, the earliest first. Unknown ids in them are skipped, with a warning.
+        The items given count as seen.
         """
-        lookup.check_unknown(unknown, popular=True)
+        lookup.check_unknown(unknown, fallbacks=True)
         graph = (model := self.model).graph
-        clicked = lookup.history(graph, "items", items)
-        searched = lookup.history(graph, "queries", queries if model.uses_queries else None)
-        seen = clicked if exclude_seen else _nothing(model, 1)
+        if model.layers == {"users"}:
+            raise model.algorithm.meaningless("recommend_for", "knows only the users of its graph")
+        searched = lookup.visits(graph, "queries", queries if model.uses_queries else None)
+        visitor = Visitor(model.hops, lookup.visits(graph, "items", items), searched)
+        seen = visitor.seen() if exclude_seen else _nothing(model, 1)
         barred = lookup.exclusions(
             graph, exclude, None, seen, lookup.allow_list(graph, allowed, unknown)
         )
-        profile = model.visitor(clicked, searched)
+        profile = model.profiles(visitor)
         return listing_of(model, model.engine, profile, k, *barred, None, fill=fill).to_frame()
 
     def similar_items(

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.files import PathLike, check_output
 from graphrec_torch.output.parts import write_parts
 from graphrec_torch.output.tables import write_table
-from graphrec_torch.recommender.model import Model
+from graphrec_torch.recommender.model import FALLBACKS, Model
 from graphrec_torch.threads import limited, thread_limit
 
 PART_SIZE = 50_000
@@ -45,6 +45,14 @@ class Tally:
     resumed: int = 0  # lists that an earlier run had written
 
 
+class Filler(NamedTuple):
+    """A fallback, by name, for the lists that a mask marks, or for all."""
+
+    name: str
+    engine: Engine
+    lists: Tensor | None = None
+
+
 def names_a_folder(path: PathLike) -> bool:
     return os.fspath(path).endswith(("/", os.sep)) or Path(path).expanduser().is_dir()
 
@@ -55,7 +63,7 @@ class Listing:
 
     `owners` and `listed` are column names with their ids: one for each profile, and one for each
     of the engine's outputs. `allowed` is a mask over those, or factors for their scores.
-    `filler` pads the lists that `fillable` marks, or all of them.
+    Each of `fillers` in turn pads the lists that it is for.
     `progress` is called with the number of lists done and their total.
     """
 
@@ -67,8 +75,7 @@ class Listing:
     owners: tuple[str, pa.Array] | None
     listed: tuple[str, pa.Array]
     describe: Callable[[], Mapping[str, Any]]
-    filler: Engine | None = None
-    fillable: Tensor | None = None
+    fillers: list[Filler] = field(default_factory=list)
     progress: Callable[[int, int], object] | None = None
     tally: Tally = field(default_factory=Tally)
 
@@ -138,8 +145,8 @@ class Listing:
             self.tally.short += (
                 len(padding) if too_few_items else int(padding[:, -1].sum())
             ) - empty
-            if self.filler:
-                self._fill(self.filler, lists)
+            for filler in self.fillers:
+                self._fill(filler, lists)
             table = self._table(lists, padding)
             self.tally.rows += len(table)
             self._report()
@@ -149,7 +156,7 @@ class Listing:
         """The blocks in pieces whose tables fit the budget, however long the ids are."""
         columns = (ids for _, ids in filter(None, (self.owners, self.listed)))
         row_bytes = sum(ids.nbytes // max(len(ids), 1) for ids in columns)
-        row_bytes += FILLED_BYTES if self.filler else ROW_BYTES
+        row_bytes += FILLED_BYTES if self.fillers else ROW_BYTES
         for first, items, scores in blocks:
             size = max(self.engine.budget // (TABLE_SHARE * row_bytes * items.shape[1]), 1)
             for at in range(0, len(items), size):
@@ -159,19 +166,19 @@ class Listing:
         if self.progress:
             self.progress(self.tally.resumed + self.tally.lists + under_way, len(self))
 
-    def _fill(self, filler: Engine, lists: Lists) -> None:
+    def _fill(self, filler: Filler, lists: Lists) -> None:
         """Pad short lists, in place, with the filler's best items that they lack."""
-        device = filler.operator.device
+        device = filler.engine.operator.device
         short = lists.items[:, -1] < 0
-        if self.fillable is not None:
-            short &= self.fillable[lists.first : lists.first + len(short)].cpu()
+        if filler.lists is not None:
+            short &= filler.lists[lists.first : lists.first + len(short)].cpu()
         rows = short.nonzero()[:, 0]
         items = lists.items[rows].to(device)
         short_rows, ranks = (items >= 0).nonzero().T
         have = Csr.from_pairs(short_rows, items[short_rows, ranks], len(rows), self.excluded.width)
         excluded = self.excluded.take(rows.to(device) + lists.first) | have
         constant = Csr.one_hot(items.new_zeros(len(rows)), 1)
-        for first, extra, _ in filler.top_k(constant, self.k, excluded, self.allowed):
+        for first, extra, _ in filler.engine.top_k(constant, self.k, excluded, self.allowed):
             own = slice(first, first + len(extra))
             behind = torch.arange(extra.shape[1], device=device) - have.lengths()[own, None]
             padded = torch.where(behind < 0, items[own], extra.gather(1, behind.clamp(min=0)))
@@ -187,7 +194,7 @@ class Listing:
         columns[self.listed[0]] = self.listed[1].take(items[used])
         columns["score"] = scores[used]
         columns["rank"] = np.broadcast_to(np.arange(1, used.shape[1] + 1), used.shape)[used]
-        if self.filler:
+        if self.fillers:
             columns["filled"] = padding.numpy()[used]
         return pa.table(columns)
 
@@ -207,7 +214,7 @@ class Listing:
             "profiles": digest(self.profiles.indptr, self.profiles.indices, self.profiles.values),
             "exclusions": digest(self.excluded.indptr, self.excluded.indices),
             "allowed": digest(self.allowed),
-            "fill": bool(self.filler) and digest(self.fillable),
+            "fill": [f"{filler.name} {digest(filler.lists)}" for filler in self.fillers],
         }
 
 
@@ -223,10 +230,16 @@ def listing_of(
     fill: str | None = None,
 ) -> Listing:
     """The request for one of a model's engines, whose outputs are the nodes of `layer`."""
-    check_choice("fill", fill, (None, "popular"))
+    check_choice("fill", fill, (None, *FALLBACKS))
 
     def describe() -> dict[str, Any]:
-        return {"data": model.graph.fingerprint()[:16], "algo": model.algorithm.lasting_config()}
+        timed = model.algorithm.needs_times or any(f.name == "trending" for f in listing.fillers)
+        return {
+            "data": model.graph.fingerprint(timed)[:16],
+            "algo": model.algorithm.lasting_config(),
+        }
 
-    listed, filler = (LAYERS[layer], model.graph.ids(layer)), model.popular if fill else None
-    return Listing(engine, profiles, k, excluded, allowed, owners, listed, describe, filler)
+    listed = LAYERS[layer], model.graph.ids(layer)
+    fillers = [Filler(fill, model.fallback(fill))] if fill else []
+    listing = Listing(engine, profiles, k, excluded, allowed, owners, listed, describe, fillers)
+    return listing

@@ -16,15 +16,17 @@ from graphrec_torch.data.foreign import as_frame
 from graphrec_torch.data.log import as_log
 from graphrec_torch.data.reading.columns import USER, Role
 from graphrec_torch.errors import InputError, UnknownIdError, check_choice, check_number
+from graphrec_torch.formula.histories import Visits
 from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.graph.vocabulary import as_ids, as_sequence
 from graphrec_torch.kernels.csr import Csr
+from graphrec_torch.recommender.model import FALLBACKS
 
 _NOUNS = {"users": "user", "items": "item", "queries": "query"}
 
 
-def check_unknown(unknown: str, popular: bool = False) -> None:
-    check_choice("unknown", unknown, ("error", "skip", "popular")[: 2 + popular])
+def check_unknown(unknown: str, fallbacks: bool = False) -> None:
+    check_choice("unknown", unknown, ("error", "skip", *(FALLBACKS if fallbacks else ())))
 
 
 def locate(graph: Graph, layer: str, ids: Any, unknown: str | None) -> Tensor:
@@ -60,7 +62,7 @@ def owners(graph: Graph, layer: str, ids: Any, unknown: str) -> tuple[Tensor | N
     positions = locate(graph, layer, ids, unknown)
     if unknown == "skip":
         positions = positions[positions >= 0]
-    elif unknown == "popular" and bool((positions < 0).any()):
+    elif unknown in FALLBACKS and bool((positions < 0).any()):
         asked = as_ids(ids)
         if asked.null_count:
             raise InputError(f"The {layer} asked for include a missing value. Remove it.")
@@ -117,22 +119,15 @@ def exclusions(
     return seen | by_user.take(rows_asked), allowed
 
 
-def history(graph: Graph, layer: str, given: Any) -> Csr:
-    """One row from a list of ids, each of weight 1, or from a mapping of ids to weights."""
+def visits(graph: Graph, layer: str, given: Any) -> Visits:
+    """A visitor's nodes, from a list of ids or from a mapping of ids to weights."""
     ids, weights = _ids_and_weights([] if given is None else given, layer, "weight")
     positions = locate(graph, layer, ids, "skip").cpu().numpy()
     if unknown := int((positions < 0).sum()):
         first = as_ids(ids)[int(positions.argmin())].as_py()
         noun = _NOUNS[layer] if unknown == 1 else layer
         warnings.warn(f"Skipped {unknown} unknown {noun}, such as {first!r}.", stacklevel=3)
-    columns, repeats = np.unique(positions[positions >= 0], return_inverse=True)
-    values = None
-    if weights is not None:
-        weights = weights[positions >= 0]
-        values = torch.from_numpy(np.bincount(repeats, weights).astype(np.float32))
-    indptr = torch.tensor([0, len(columns)], dtype=torch.int32, device="cpu")
-    row = Csr(indptr, torch.from_numpy(columns).int(), values, len(graph.ids(layer)))
-    return row.to(graph.device)
+    return Visits(positions[positions >= 0], None if weights is None else weights[positions >= 0])
 
 
 def _ids_and_weights(given: Any, layer: str, noun: str) -> tuple[Any, np.ndarray | None]:

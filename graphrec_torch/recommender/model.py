@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphrec_torch.algorithms import Algorithm, Popular
+from graphrec_torch.algorithms import Algorithm, Popular, Trending
 from graphrec_torch.engine import Engine
+from graphrec_torch.formula.histories import Histories, InGraph, Layer, graph_layer
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.profile import Layer, profiles
+from graphrec_torch.formula.profile import profiles
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator
+
+FALLBACKS: dict[str, Algorithm] = {"popular": Popular(), "trending": Trending()}
 
 
 class SearchResult(Protocol):
@@ -36,40 +39,26 @@ class Model:
             self.operator = algorithm.formula(hops)
             self.parts = algorithm.profile(hops)
         self.engine = self._engine(self.operator)
+        self._fallbacks: dict[str, Engine] = {}
         self.layers = {part.layer for part in self.parts}
         self.uses_queries = algorithm.needs_queries or "queries" in self.layers
 
     def history(self, layer: Layer, users: Tensor | None) -> Csr:
-        """The users' nodes in a layer, who they are, or the constant 1."""
-        if layer not in ("users", "constant"):
-            rows = self.hops.from_users(layer).rows()
-            return rows if users is None else rows.take(users)
-        count = self.hops.user_item.shape[0]
-        users = torch.arange(count, device=self.graph.device) if users is None else users
-        columns, width = (users.clamp(min=0), count) if layer == "users" else (users * 0, 1)
-        return Csr.one_hot(columns, width).take(_rows_of_known(users))
+        return InGraph(self.hops, users).rows(layer)
 
-    def profiles(self, users: Tensor | None) -> Csr:
-        return profiles(self.parts, lambda layer: self.history(layer, users))
-
-    def visitor(self, items: Csr, queries: Csr) -> Csr:
-        """The profile of somebody who is not in the graph."""
-        if self.layers == {"users"}:
-            raise self.algorithm.meaningless("recommend_for", "knows only the users of its graph")
-        device = self.graph.device
-        constant = Csr.one_hot(torch.zeros(1, device=device), 1)
-        known = {"items": items, "queries": queries, "constant": constant}
-
-        def history(layer: Layer) -> Csr:
-            return (
-                known[layer] if layer in known else Csr.empty(1, len(self.graph.ids(layer)), device)
-            )
-
-        return profiles(self.parts, history)
+    def profiles(self, users: Tensor | Histories | None) -> Csr:
+        if users is None or isinstance(users, Tensor):
+            users = InGraph(self.hops, users)
+        return profiles(self.parts, users)
 
     def seen(self, users: Tensor | None) -> Csr:
-        """The items that the users clicked, or rated too low."""
-        return self._seen if users is None else self._seen.take(users)
+        return InGraph(self.hops, users).seen()
+
+    def fallback(self, name: str) -> Engine:
+        """The engine of the list that is the same for everybody."""
+        if name not in self._fallbacks:
+            self._fallbacks[name] = self._engine(FALLBACKS[name].formula(self.hops))
+        return self._fallbacks[name]
 
     def pair_scores(self, users: Tensor, items: Tensor) -> Tensor:
         distinct, rows = users.unique(return_inverse=True)
@@ -87,10 +76,10 @@ class Model:
         found: dict[Layer, tuple[Tensor, Tensor]] = {}
         first = 0
         for part in self.parts:
-            row = part.of(self.history(part.layer, user))
+            row = part.of(InGraph(self.hops, user))
             amounts = column[0, first + row.indices.long()] * row.weights().detach()
-            earlier = found[part.layer][1] if part.layer in found else 0
-            found[part.layer], first = (row.indices, earlier + amounts), first + row.width
+            earlier = found[layer][1] if (layer := graph_layer(part.layer)) in found else 0
+            found[layer], first = (row.indices, earlier + amounts), first + row.width
         return {
             layer: (nodes[amounts != 0].cpu().numpy(), amounts[amounts != 0].cpu().numpy())
             for layer, (nodes, amounts) in found.items()
@@ -112,10 +101,6 @@ class Model:
         return Engine(onward, searches.counts(incoming=True), self.hops.settings)
 
     @cached_property
-    def popular(self) -> Engine:
-        return self._engine(Popular().formula(self.hops))
-
-    @cached_property
     def _reverse(self) -> Engine:
         if self.layers == {"constant"}:
             raise self.algorithm.meaningless("explain", "ignores the history")
@@ -124,15 +109,5 @@ class Model:
         no_ties = torch.zeros(self.operator.shape[0], device=self.graph.device)
         return Engine(self.operator.T, no_ties, self.hops.settings)
 
-    @cached_property
-    def _seen(self) -> Csr:
-        clicked, rejected = self.history("items", None).with_values(None), self.graph.rejected
-        return clicked if rejected is None else clicked | Csr.from_coo(rejected)
-
     def _engine(self, operator: Operator) -> Engine:
         return Engine(operator, self.hops.user_item.counts(incoming=True), self.hops.settings)
-
-
-def _rows_of_known(users: Tensor) -> Tensor:
-    """0, 1, 2 and so on, but -1 for an unknown user."""
-    return torch.arange(len(users), device=users.device).masked_fill(users < 0, -1)

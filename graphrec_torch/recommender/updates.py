@@ -1,5 +1,6 @@
 """Further rows for a graph, read as its first ones were. A slip here could not be undone."""
 
+import warnings
 from typing import Any
 
 import pandas as pd
@@ -41,3 +42,12 @@ def further_rows(
             "the rows a liked column."
         )
     return log
+
+
+def histories_graph(graph: Graph, log: pd.DataFrame) -> Graph:
+    """The graph of another log's users, read as the graph's own log was. Ratings may be absent."""
+    theirs, unknown = graph.of_other_users(graph.origin.conformed(log, graph.weights))
+    if unknown:
+        rows = f"{unknown:,} of the {len(log):,} rows of history"
+        warnings.warn(f"Skipped {rows}, whose items the model does not know.", stacklevel=5)
+    return theirs

@@ -10,7 +10,6 @@ import graphrec_torch
 from graphrec_torch import (
     GFCF,
     Adsorption,
-    Algorithm,
     Blend,
     ChebyCF,
     CoView,
@@ -18,12 +17,16 @@ from graphrec_torch import (
     Hybrid,
     InputError,
     Popular,
+    Recent,
     Recommender,
     RP3Beta,
+    Transitions,
+    Trending,
     Tripartite,
     UnknownIdError,
     UserCF,
 )
+from graphrec_torch.formula.registry import CLASSES
 from tests import literal
 from tests.cases import PATHS, assert_top_k, is_emulated, search_log
 
@@ -41,12 +44,16 @@ ALGORITHMS = [
     GFCF(rank=5),
     ChebyCF(order=3, rank=5, gamma=0.2),
     Blend(weights=(0.75, 0.25)),
+    Trending(share=0.3),
+    Recent(share=0.3),
+    Transitions(),
 ]
 LOG = search_log()
 LOG["liked"] = np.arange(len(LOG)) % 11 > 0
+LOG["timestamp"] = pd.date_range("2011-01-01", periods=len(LOG), freq="h")
 NO_MEANING = {
-    "similar_items": {"popular"},
-    "explain": {"popular", "user_cf"},
+    "similar_items": {"popular", "trending"},
+    "explain": {"popular", "trending", "user_cf"},
     "suggest_queries": {one.name for one in ALGORITHMS} - {"tripartite", "blend"},
 }
 
@@ -105,7 +112,7 @@ def case(request):
 def test_every_algorithm_is_under_this_contract():
     offered = {
         kind
-        for kind in Algorithm.__subclasses__()
+        for kind in CLASSES.values()
         if hasattr(graphrec_torch, kind.__name__) and kind.name != "trained"
     }
     assert {type(algorithm) for algorithm in ALGORITHMS} == offered
@@ -197,6 +204,11 @@ def test_a_visitor_with_a_users_history_gets_that_users_list(case):
     assert_top_k(table.assign(who=0), "who", [0], "item_id", case.items, expected, barred, 4)
 
 
+def test_another_log_with_a_users_rows_gets_that_users_list(case):
+    rows = LOG[LOG["user_id"].isin(["u2", "u5", "u11"])]
+    case.check(case.model.recommend(k=4, history=rows), 4, ["u2", "u5", "u11"])
+
+
 def test_similar_items_are_rows_of_the_item_matrix(case):
     if not case.refuses("similar_items", ["v1"]):
         expected, itself = (
@@ -252,19 +264,19 @@ def test_equal_scores_go_to_the_popular_item_and_then_the_earlier(algorithm, pat
     # Items 1 to 70 are alike to "me", and to each other, but for a stranger's click on 0 and 71.
     rows = [("me", 99, "q"), *(("other", item, "q") for item in [99, *range(1, 71)])]
     rows += [("stranger", item, None) for item in (0, 71)]
-    log = pd.DataFrame(rows, columns=["user_id", "item_id", "query"])
+    log = pd.DataFrame(rows, columns=["user_id", "item_id", "query"]).assign(timestamp=0)
     # Under emulation, the item side's matrix takes seconds to build.
     for side in ("user", "item")[: 1 if is_emulated(path) and algorithm != Diffusion() else 2]:
         model = Recommender(algorithm, path[1], backend=path[0], side=side).fit(log)
         table = model.recommend(["me"], k=40, items=range(1, 71))
         assert table["score"].nunique() <= 1
         assert list(table["item_id"]) == list(range(1, len(table) + 1))
-    log.loc[len(log)] = ("stranger", 65, None)
+    log.loc[len(log)] = ("stranger", 65, None, 0)
     model = Recommender(Diffusion(), path[1], backend=path[0]).fit(log)
     assert list(model.recommend(["me"], k=3)["item_id"]) == [65, 1, 2]
 
 
 def test_a_user_who_has_seen_everything_gets_no_rows(algorithm, path):
-    log = pd.DataFrame({"user_id": ["a", "a", "b"], "item_id": [1, 2, 1], "query": "q"})
+    log = pd.DataFrame({"user_id": ["a", "a", "b"], "item_id": [1, 2, 1], "query": "q", "timestamp": 0})
     model = Recommender(algorithm, path[1], backend=path[0]).fit(log)
     assert model.recommend(["a"], k=5, fill="popular").empty

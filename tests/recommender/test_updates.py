@@ -13,7 +13,17 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from pandas.testing import assert_frame_equal
 
-from graphrec_torch import GFCF, Blend, Diffusion, InputError, Recommender, Tripartite, read_log
+from graphrec_torch import (
+    GFCF,
+    Blend,
+    Diffusion,
+    InputError,
+    Recent,
+    Recommender,
+    Transitions,
+    Tripartite,
+    read_log,
+)
 from graphrec_torch.data.log import as_log
 from tests.cases import search_log
 
@@ -33,7 +43,9 @@ READING = {"user": "who", "item": "code", "timestamp": "day", "min_rating": 3, "
 
 class Life(RuleBasedStateMachine):
     @initialize(
-        algorithm=st.sampled_from([Diffusion(a=-0.5), Tripartite(), Blend(), GFCF(rank=2)]),
+        algorithm=st.sampled_from(
+            [Diffusion(a=-0.5), Tripartite(), Blend(), GFCF(rank=2), Recent(), Transitions()]
+        ),
         weights=st.sampled_from([None, "count", "weight"]),
         rows=ROWS,
     )
@@ -101,7 +113,7 @@ class Life(RuleBasedStateMachine):
 
 
 TestLife = Life.TestCase
-TestLife.settings = settings(max_examples=25, stateful_step_count=8)
+TestLife.settings = settings(max_examples=30, stateful_step_count=8)
 
 
 def numbered(first, count):
