@@ -4,8 +4,7 @@ import copy
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -23,6 +22,7 @@ from graphrec_torch.formula.snapshot import SavedStep, Snapshot, copied
 from graphrec_torch.graph.edges import checksum
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Learned, LowRank, Operator, Sparse
+from graphrec_torch.operators.eval_mode import eval_mode
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Trained(Algorithm):
         operator = _unwrapped(layer)
         self.inputs, self.source = inputs, None
         self.edge_weights: dict[str, Tensor] = {}
-        with torch.no_grad(), _in_eval_mode(operator):
+        with torch.no_grad(), eval_mode(operator):
             self.frozen = Snapshot.of(operator) if operator.is_linear() else _copy_of(operator)
             known = operator.formula(), operator.shape, _checksums(operator)
             self.facts = _Facts(*known)
@@ -251,18 +251,6 @@ def _unwrapped(layer: nn.Module) -> Operator:
         f"A {type(layer).__name__} is no operator. Give what it has learned as one, such as "
         "LowRank(user_embeddings, item_embeddings) or Dense(item_item_matrix)."
     )
-
-
-@contextmanager
-def _in_eval_mode(layer: nn.Module) -> Iterator[None]:
-    """In training mode, a parametrization may drop weights at random, or update its buffers."""
-    modes = {module: module.training for module in layer.modules()}
-    layer.eval()
-    try:
-        yield
-    finally:
-        for module, training in modes.items():
-            module.training = training
 
 
 def _copy_of(operator: Operator) -> Operator:

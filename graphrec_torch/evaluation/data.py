@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -13,23 +13,12 @@ from torch import Tensor
 from graphrec_torch.data.foreign import TableLike, as_frame, is_table, refuse_rows
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.splits import GivenTest, Split
-from graphrec_torch.graph.edges import as_edges, entries
+from graphrec_torch.graph.edges import SciPyMatrix, TorchSparseTensor, as_edges, entries
 from graphrec_torch.graph.events import LAYERS
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 
-
-@runtime_checkable
-class SciPySparse(Protocol):
-    def tocoo(self) -> object: ...
-
-
-@runtime_checkable
-class TorchSparse(Protocol):
-    def sparse_sizes(self) -> tuple[int, int]: ...
-
-
-Matrix: TypeAlias = Tensor | np.ndarray | SciPySparse | TorchSparse
+Matrix: TypeAlias = Tensor | np.ndarray | SciPyMatrix | TorchSparseTensor
 Data: TypeAlias = TableLike | Graph | Matrix | tuple[Tensor, Tensor]
 """A log, a graph, or a users × items matrix in any form that `Graph` takes."""
 

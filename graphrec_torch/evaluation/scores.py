@@ -1,7 +1,6 @@
 """Another model's scores, in any form, as dense blocks of rows."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -10,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation.data import Matrix, SciPySparse, TorchSparse
-from graphrec_torch.graph.edges import entries
+from graphrec_torch.evaluation.data import Matrix
+from graphrec_torch.graph.edges import SciPyMatrix, TorchSparseTensor, entries
 from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.kernels.csr import Csr
+from graphrec_torch.operators.eval_mode import eval_mode
 
 ScoreFunction: TypeAlias = Callable[[Tensor], Matrix]
 ScoreSource: TypeAlias = ScoreFunction | Matrix | pd.DataFrame | tuple[Matrix, Matrix]
@@ -140,7 +140,7 @@ def _of_function(function: ScoreFunction) -> RowReader:
         # NumPy takes a tensor of one number for a plain index, and drops the dimension.
         asked = numbers.repeat(2) if len(numbers) == 1 else numbers
         anchor = next(module.parameters(), next(module.buffers(), asked))
-        with torch.no_grad(), _without_dropout(module):
+        with torch.no_grad(), eval_mode(module):
             block = _floats(function(asked.to(anchor.device)))
         if block.ndim != 2 or len(block) != len(asked):
             raise InputError(
@@ -152,21 +152,10 @@ def _of_function(function: ScoreFunction) -> RowReader:
     return rows
 
 
-@contextmanager
-def _without_dropout(module: nn.Module) -> Iterator[None]:
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
-    try:
-        yield
-    finally:
-        for part, training in modes.items():
-            part.training = training
-
-
 def _is_sparse(matrix: object) -> bool:
     if isinstance(matrix, Tensor):
         return matrix.layout != torch.strided
-    return isinstance(matrix, SciPySparse | TorchSparse)
+    return isinstance(matrix, SciPyMatrix | TorchSparseTensor)
 
 
 def _shape(matrix: Tensor | np.ndarray, name: str) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -19,10 +19,12 @@ LIMIT = 2**31 - 2**24
 _ODD_MULTIPLIER = 0x2545F4914F6CDD1D  # spreads neighbouring keys over all 64 bits
 
 
+@runtime_checkable
 class SciPyMatrix(Protocol):
     def tocoo(self) -> object: ...
 
 
+@runtime_checkable
 class TorchSparseTensor(Protocol):
     def sparse_sizes(self) -> tuple[int, int]: ...
 
