@@ -168,16 +168,16 @@ class Engine:
                     pieces.append(self._run(plan, next(block.spans([(done, done + size)]))))
                 done += size
             except torch.OutOfMemoryError:
-                if size == 1:
+                self.runner.release()
+                if plan.side == "item" and self._item_side is None:  # the matrix did not fit
+                    plan = replace(plan, side="user")
+                elif size == 1:
                     raise InputError(
                         "The GPU has too little free memory for even one user. "
                         "Free some, or use device=cpu."
                     ) from None
-                self._fitting = size // 2
-                self.runner.release()
-                logger.warning("The GPU ran out of memory; trying %d users a block.", size // 2)
-                if plan.side == "item" and self._item_side is None:  # the matrix did not fit
-                    plan = replace(plan, side="user")
+                self._fitting = size = max(size // 2, 1)
+                logger.warning("The GPU ran out of memory; trying %d users a block.", size)
         return pieces[0] if len(pieces) == 1 else tuple(map(torch.cat, zip(*pieces, strict=True)))
 
     def _run(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
@@ -193,6 +193,7 @@ class Engine:
         if self.program and self.program.inputs == 1:
             ranker = self._shared_list
         elif plan.side == "item":
-            ranker = self._item_side or self.runner.from_item_side(plan.block_size, plan.schedule)
-            self._item_side = ranker
+            if self._item_side is None:
+                self._item_side = self.runner.from_item_side(plan.matrix_block_size, plan.schedule)
+            ranker = self._item_side
         return ranker.top_k(block.profiles, block.excluded, block.allowed, block.k, plan.schedule)

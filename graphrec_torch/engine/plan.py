@@ -13,12 +13,13 @@ class Plan:
     first built as a dense matrix, by walking from each input node, and profiles multiply that.
     """
 
-    kernels: str
+    kernels: str  # the name of the runner
     users: int
     side: str
-    block_size: int
+    block_size: int  # users
+    matrix_block_size: int  # rows of the item-side matrix that are built at a time
     threads: int
-    memory: int
+    memory: int  # the bytes that the job is expected to take, of the `budget`
     budget: int
     hops: tuple[HopForecast, ...]
 

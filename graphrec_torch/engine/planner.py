@@ -11,7 +11,7 @@ from graphrec_torch.engine.memory import format_size
 from graphrec_torch.engine.plan import Plan
 from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.ranking import GROUP
-from graphrec_torch.engine.runners.protocol import Runner
+from graphrec_torch.engine.runners.protocol import CPU_SCORES, Runner
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError
 
@@ -22,7 +22,6 @@ EXCLUSION_BYTES = 512  # on the item side, one item's bits for the 4,096 users o
 TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
 BLOCK_COST = 1e11  # under a minute on a CPU, so that results keep coming
 SMALLEST_BLOCK = 4096  # that its cost alone may call for
-CACHED_SCORES = 1 << 22  # a block of dense scores that is still in the cache when it is used
 MATRIX_COST = 1.5  # a vector of the dense matrix against one of a panel, which is more often cached
 RANKING_ROWS, WRITING_ROWS = 4, 8  # ranking for a user, and writing a row, against reading a row
 
@@ -39,6 +38,7 @@ class Planner:
         footprint, per_user = self.footprint, self._bytes_per_user()
         least = footprint.fixed + footprint.per_thread + per_user
         _require(least, budget, "This job")
+        least += max(footprint.per_matrix_row - per_user, 0)  # on the item side, beside the matrix
         if settings.side == "item" and self.job.k is not None:
             _require(least + self._matrix_bytes(), budget, "side=item")
         side, expected = self._side(settings.side, budget - least, explain)
@@ -50,8 +50,18 @@ class Planner:
         fixed += threads * footprint.per_thread
         wanted = settings.block_size or self._best_block_size(expected, threads)
         block_size = max(min(wanted, (budget - fixed) // per_user, self.users), 1)
-        memory, hops = fixed + block_size * per_user, expected.hops if expected else ()
-        return Plan(self.runner.name, self.users, side, block_size, threads, memory, budget, hops)
+        matrix_block_size = self._matrix_block_size(budget - fixed) if side == "item" else 0
+        # The matrix is complete before the first user is ranked, so the two share their memory.
+        memory = fixed + max(block_size * per_user, matrix_block_size * footprint.per_matrix_row)
+        return Plan(
+            self.runner.name, self.users, side, block_size, matrix_block_size, threads, memory,
+            budget, expected.hops if expected else (),
+        )  # fmt: skip
+
+    def _matrix_block_size(self, spare: int) -> int:
+        """It depends on the input nodes, each of which walks like a user, and not on the users."""
+        fitting = spare // max(self.footprint.per_matrix_row, 1)
+        return max(min(self.footprint.block_size, fitting, self.inputs), 1)
 
     def _bytes_per_user(self) -> int:
         job, k = self.job, self.job.k
@@ -90,7 +100,7 @@ class Planner:
         """The block size if memory were no object. Only the CPU's runner has `per_thread`."""
         footprint, lanes = self.footprint, self.runner.lanes
         if footprint.per_thread and self.job.k is None:
-            return max(CACHED_SCORES // max(self.items, 1) // lanes * lanes, 4 * lanes * threads)
+            return max(CPU_SCORES // max(self.items, 1) // lanes * lanes, 4 * lanes * threads)
         if footprint.per_thread and expected:
             affordable = int(BLOCK_COST * lanes / (expected.cost + 1))
             return min(footprint.block_size, max(affordable, SMALLEST_BLOCK))

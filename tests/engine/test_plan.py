@@ -6,6 +6,7 @@ import torch
 
 from graphrec_torch import Diffusion, InputError, Recommender
 from graphrec_torch.engine import memory
+from graphrec_torch.engine.runners.plain import PlainRunner
 from tests.cases import random_graph
 
 MANY_USERS = random_graph(0, users=6000, items=300, density=0.1)
@@ -27,6 +28,41 @@ def test_the_item_matrix_is_built_only_if_it_fits():
     assert plan(graph, memory="32MiB").side == "user"
     with pytest.raises(InputError, match="side=item needs"):
         plan(graph, memory="32MiB", side="item")
+
+
+@pytest.mark.parametrize("size", [None, "2MiB"])
+def test_one_users_item_matrix_is_built_in_blocks_that_fit(monkeypatch, size):
+    graph, blocks, scores = (
+        random_graph(0, users=40, items=300, density=0.1),
+        [],
+        PlainRunner.scores,
+    )
+
+    def counted(runner, profiles, schedule):
+        blocks.append(len(profiles))
+        return scores(runner, profiles, schedule)
+
+    monkeypatch.setattr(PlainRunner, "scores", counted)
+    model = Recommender(Diffusion(), "cpu", backend="torch", side="item", memory=size).fit(graph)
+    planned, found = model.recommendations([0]).plan(), model.recommend([0])
+    assert sum(blocks) == 300
+    assert blocks == [300] if size is None else 100 < max(blocks) < 300
+    assert 4 * 300 * 300 + 8 * 300 * max(blocks) < planned.memory <= planned.budget
+    walked = Recommender(Diffusion(), "cpu", side="user").fit(graph).recommend([0])
+    assert found["score"].tolist() == pytest.approx(walked["score"].tolist(), rel=1e-5)
+
+
+def test_one_user_walks_if_the_item_matrix_runs_out_of_memory(monkeypatch):
+    def too_large(*arguments):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(PlainRunner, "from_item_side", too_large)
+    item, user = (
+        Recommender(Diffusion(), "cpu", backend="torch", side=side).fit(random_graph(0))
+        for side in ("item", "user")
+    )
+    assert len(walked := user.recommend([1]))
+    assert item.recommend([1]).equals(walked)
 
 
 def test_a_sparse_frontier_is_pushed_and_a_dense_one_pulled():

@@ -40,7 +40,7 @@ class CpuRunner(PanelRunner):
         steps = self.program.steps
         dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
         code = 16 * self.edges + 4 * dense + sum(12 * (s.height + s.width) for s in steps)
-        return Footprint(2 * code, Workspace.size(*self.space), 0, BLOCK_SIZE)
+        return Footprint(BLOCK_SIZE, fixed=2 * code, per_thread=Workspace.size(*self.space))
 
     @cached_property
     def code(self) -> Code:

@@ -19,7 +19,7 @@ from graphrec_torch.engine.runners.cuda_steps import (
     ways,
 )
 from graphrec_torch.engine.runners.panels import PanelRunner
-from graphrec_torch.engine.runners.protocol import Footprint, Schedule
+from graphrec_torch.engine.runners.protocol import GPU_SCORES, Footprint, Schedule
 from graphrec_torch.engine.runners.rankers import MatrixRanker
 from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.cpu.hop_arrays import padded
@@ -29,7 +29,6 @@ from graphrec_torch.kernels.cuda.hops import LANES, Ranking
 from graphrec_torch.kernels.dense import matmul
 
 PUSH_COST = 4  # an atomic addition against a plain read
-BLOCK_SCORES = 1 << 28  # of the widest layer, in one block
 FEW_PANELS = 16  # among so few users, sorting finds hardly any that are alike
 
 
@@ -56,9 +55,13 @@ class CudaRunner(PanelRunner):
         nodes = padded(max(widths)) + self.edges // CHUNK + 1
         dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
         per_user = 4 * (nodes * (self.program.most_alive() + 1) + sum(widths))
-        block_size = min(max(BLOCK_SCORES // nodes // LANES * LANES, 1024), 1 << 16)
+        block_size = min(max(GPU_SCORES // nodes // LANES * LANES, 1024), 1 << 16)
         return Footprint(
-            16 * self.edges + 8 * dense + LANES * per_user, 0, per_user, block_size, CANDIDATE_BYTES
+            fixed=16 * self.edges + 8 * dense + LANES * per_user,  # a last panel is held whole
+            per_user=per_user,
+            block_size=block_size,
+            per_candidate=CANDIDATE_BYTES,
+            per_matrix_row=MatrixRanker.bytes_per_row(per_user, len(self.items.nodes)),
         )
 
     @cached_property

@@ -10,11 +10,8 @@ from torch import Tensor
 from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
-from graphrec_torch.engine.runners.protocol import Footprint, Schedule
+from graphrec_torch.engine.runners.protocol import CPU_SCORES, GPU_SCORES, Footprint, Schedule
 from graphrec_torch.kernels.csr import Csr
-
-# The scores in one block: what a CPU's cache holds, and what keeps a GPU busy.
-CPU_SCORES, GPU_SCORES = 1 << 22, 1 << 28
 
 
 class DenseRunner:
@@ -39,7 +36,7 @@ class DenseRunner:
         width = self.matrix.shape[1] + GROUP
         scores = GPU_SCORES if self.matrix.is_cuda else CPU_SCORES
         per_user = width * (self.matrix.element_size() + 8)  # the sums, and two float32 copies
-        return Footprint(0, 0, per_user, max(scores // width, 64), CANDIDATE_BYTES)
+        return Footprint(max(scores // width, 64), per_user=per_user, per_candidate=CANDIDATE_BYTES)
 
     def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         weights = profiles.weights() * self.row_scale[profiles.indices]

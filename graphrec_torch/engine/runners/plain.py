@@ -5,11 +5,14 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
-from graphrec_torch.engine.runners.protocol import Footprint, Schedule
+from graphrec_torch.engine.runners.protocol import CPU_SCORES, GPU_SCORES, Footprint, Schedule
 from graphrec_torch.engine.runners.rankers import MatrixRanker
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator, Sparse
 from graphrec_torch.operators.arithmetic import columns_for
+
+LIVE_BLOCKS = 6  # an allowance for the dense blocks that a formula holds at once
+EDGE_BYTES = 20  # two int64 indices and a float32 weight
 
 
 class PlainRunner:
@@ -26,9 +29,14 @@ class PlainRunner:
         widest = max(1, *(max(part.shape) for part in parts))
         edges = sum(s.edges.count for s in parts if isinstance(s, Sparse))
         on_gpu = self.operator.device.type == "cuda"
-        block_size = max(64, ((1 << 28) if on_gpu else (1 << 22)) // widest // 32 * 32)
+        block_size = max(64, (GPU_SCORES if on_gpu else CPU_SCORES) // widest // 32 * 32)
+        per_user = LIVE_BLOCKS * widest * self.dtype.itemsize
         return Footprint(
-            20 * edges, 0, 6 * widest * self.dtype.itemsize, block_size, CANDIDATE_BYTES
+            fixed=EDGE_BYTES * edges,
+            per_user=per_user,
+            block_size=block_size,
+            per_candidate=CANDIDATE_BYTES,
+            per_matrix_row=MatrixRanker.bytes_per_row(per_user, self.operator.shape[1]),
         )
 
     def top_k(

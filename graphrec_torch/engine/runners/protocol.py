@@ -8,18 +8,22 @@ from torch import Tensor
 
 from graphrec_torch.kernels.csr import Csr
 
+# The scores in one block: what a CPU's cache holds, and what keeps a GPU busy.
+CPU_SCORES, GPU_SCORES = 1 << 22, 1 << 28
+
 # Told how many users of the block are done, by a runner whose blocks can take long.
 WATCHER: ContextVar[Callable[[int], object] | None] = ContextVar("watcher", default=None)
 
 
 class Footprint(NamedTuple):
-    """The bytes that a runner works in, and the most users that it gains from in one block."""
+    """The most users that a runner gains from in one block, and the bytes that it works in."""
 
-    fixed: int
-    per_thread: int
-    per_user: int
     block_size: int
+    fixed: int = 0
+    per_thread: int = 0  # only the CPU's runner has a workspace for each thread
+    per_user: int = 0
     per_candidate: int = 0  # for each item that the ranking searches
+    per_matrix_row: int = 0  # for each row of the item-side matrix that is being built
 
 
 class Schedule(NamedTuple):
@@ -51,7 +55,10 @@ class Runner(Ranker, Protocol):
         """Dense scores, `[user, item]`."""
 
     def from_item_side(self, block_size: int, schedule: Schedule) -> Ranker:
-        """Build the operator as a dense matrix, and rank through that."""
+        """Build the operator as a dense matrix, and rank through that.
+
+        A runner that needs memory beside the matrix builds `block_size` rows at a time.
+        """
 
     def release(self) -> None:
         """Give back the memory that only a long job needs."""

@@ -13,6 +13,11 @@ from graphrec_torch.kernels.csr import Csr
 class MatrixRanker:
     """The item side: profiles times the operator's dense matrix, whose columns are in tie order."""
 
+    @staticmethod
+    def bytes_per_row(per_walk: int, items: int) -> int:
+        """To build one row: its walk, its float32 scores, and their copy in tie order."""
+        return per_walk + 8 * items
+
     def __init__(
         self, runner: Runner, inputs: int, items: Numbering, block_size: int, schedule: Schedule
     ):
