@@ -39,7 +39,7 @@ class Engine:
             self.settings = replace(self.settings, side="user")
         self.budget = self.settings.budget(operator.device)
         self._item_side: Ranker | None = None
-        self._fitting: int | None = None  # the block size that last fitted, once one has not
+        self._reduced_size: int | None = None  # of a block, after the GPU ran out of memory
 
     def top_k(
         self,
@@ -54,12 +54,12 @@ class Engine:
         `excluded` has a row of items for each profile. `allowed` is a mask over the items, or
         float32 factors of 0 or more, which multiply their scores before the best are chosen.
         """
-        job = Job(profiles, self._or_none(excluded, profiles), self._length(k), allowed)
+        job = Job(profiles, self._or_empty(excluded, profiles), self._list_length(k), allowed)
         return (Lists(first, *lists) for first, lists in self._blocks(job, spans))
 
     def scores(self, profiles: Csr) -> Iterator[tuple[int, Tensor]]:
         """Each block's first row and its dense scores, `[user, item]`, of every sign."""
-        job = Job(profiles, self._or_none(None, profiles))
+        job = Job(profiles, self._or_empty(None, profiles))
         return ((first, scores) for first, (scores,) in self._blocks(job))
 
     def ranks(self, profiles: Csr, targets: Csr, excluded: Csr) -> Iterator[tuple[int, Tensor]]:
@@ -70,7 +70,7 @@ class Engine:
     def propagate(self, profiles: Csr) -> None:
         """Do the work of `top_k` but for its ranking, so that a benchmark can tell them apart."""
         nothing = torch.zeros(self.operator.shape[1], dtype=torch.bool, device=self.operator.device)
-        for _ in self._blocks(Job(profiles, self._or_none(None, profiles), 0, nothing)):
+        for _ in self._blocks(Job(profiles, self._or_empty(None, profiles), 0, nothing)):
             pass
 
     def plan(
@@ -81,8 +81,11 @@ class Engine:
         excluded: Csr | None = None,
         budget: int | None = None,
     ) -> Plan:
-        """How lists of k would be made, or dense scores. `explain` forecasts even a small job."""
-        job = Job(profiles, self._or_none(excluded, profiles), k and self._length(k))
+        """How lists of k would be made, or dense scores if k is None.
+
+        With `explain`, the plan forecasts its hops even if the job is too small to need that.
+        """
+        job = Job(profiles, self._or_empty(excluded, profiles), k and self._list_length(k))
         with thread_limit(self.settings.threads):
             planner = Planner(self.runner, self.program, job, self.operator.shape[1])
             return planner.plan(self.settings, budget or self.budget, explain)
@@ -106,7 +109,7 @@ class Engine:
             return DenseRunner(self.program, self._items)
         if backend == "auto" and self.operator.device.type == "cpu":
             return CpuRunner(self.program, self._items, threads)
-        from graphrec_torch.engine.runners.cuda import CudaRunner
+        from graphrec_torch.engine.runners.cuda import CudaRunner  # imports Triton
 
         return CudaRunner(self.program, self._items, threads)
 
@@ -118,11 +121,11 @@ class Engine:
     def _shared_list(self) -> Ranker:
         return SharedListRanker(self.runner, self._items)
 
-    def _length(self, k: int) -> int:
+    def _list_length(self, k: int) -> int:
         check_whole("k", k, 1)
         return min(int(k), max(self.operator.shape[1], 1))
 
-    def _or_none(self, excluded: Csr | None, profiles: Csr) -> Csr:
+    def _or_empty(self, excluded: Csr | None, profiles: Csr) -> Csr:
         if excluded is None:
             return Csr.empty(len(profiles), self.operator.shape[1], self.operator.device)
         return excluded
@@ -155,14 +158,14 @@ class Engine:
         try:
             yield from (self.run_block(plan, block) for block in blocks)
         finally:
-            self._item_side = self._fitting = None
+            self._item_side = self._reduced_size = None
             self.runner.release()
 
     def run_block(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
         """Run one block, in smaller pieces than planned if the GPU runs out of memory."""
         pieces, done = [], 0
         while done < len(block):
-            size = min(self._fitting or plan.block_size, len(block) - done)
+            size = min(self._reduced_size or plan.block_size, len(block) - done)
             try:
                 with torch.no_grad(), torch.autocast(self.operator.device.type, enabled=False):
                     pieces.append(self._run(plan, next(block.spans([(done, done + size)]))))
@@ -176,7 +179,7 @@ class Engine:
                         "The GPU has too little free memory for even one user. "
                         "Free some, or use device=cpu."
                     ) from None
-                self._fitting = size = max(size // 2, 1)
+                self._reduced_size = size = max(size // 2, 1)
                 logger.warning("The GPU ran out of memory; trying %d users a block.", size)
         return pieces[0] if len(pieces) == 1 else tuple(map(torch.cat, zip(*pieces, strict=True)))
 
@@ -186,11 +189,11 @@ class Engine:
             if block.targets is None:
                 return (scores,)
             return (average_ranks(scores, block.targets, block.excluded, plan.threads),)
-        if not all(self.operator.shape):
+        if not all(self.operator.shape):  # an empty layer, so every list is empty
             scores = self.operator.anchor.new_zeros(len(block), block.k, dtype=torch.float32)
             return scores.int() - 1, scores
         ranker: Ranker = self.runner
-        if self.program and self.program.inputs == 1:
+        if self.program and self.program.inputs == 1:  # a constant profile, as for `popular`
             ranker = self._shared_list
         elif plan.side == "item":
             if self._item_side is None:

@@ -29,9 +29,10 @@ class Numbering:
 
 
 def number_layers(program: Program, items: Numbering) -> dict[int, Numbering]:
-    """An order for each width in the program. Two layers of one width share theirs, harmlessly.
+    """A numbering for each layer, keyed by its number of nodes, as steps know layers only by that.
 
-    Neighbouring rows then have like lengths, and the ranking meets the likely winners first.
+    Any permutation gives the same scores, so two layers of one size can share theirs. By degree,
+    neighbouring rows have similar lengths, and the ranking meets the likely winners first.
     """
     degrees = {width: items.nodes.new_zeros(width) for width in program.widths()}
     for matrix in distinct_matrices(program).values():
@@ -43,7 +44,7 @@ def number_layers(program: Program, items: Numbering) -> dict[int, Numbering]:
     }
 
 
-def identity(matrix: Sparse) -> tuple[int, bool]:
+def matrix_key(matrix: Sparse) -> tuple[int, bool]:
     """Equal for operators that hop along the same edges in the same direction."""
     return id(matrix.edges), matrix.flipped
 
@@ -53,4 +54,4 @@ def edge_count(program: Program) -> int:
 
 
 def distinct_matrices(program: Program) -> dict[tuple[int, bool], Sparse]:
-    return {identity(s.matrix): s.matrix for s in program.steps if isinstance(s.matrix, Sparse)}
+    return {matrix_key(s.matrix): s.matrix for s in program.steps if isinstance(s.matrix, Sparse)}

@@ -21,9 +21,9 @@ SCORE_BYTES = 8  # one dense score, and its copy
 EXCLUSION_BYTES = 512  # on the item side, one item's bits for the 4,096 users of a task
 TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
 BLOCK_COST = 1e11  # under a minute on a CPU, so that results keep coming
-SMALLEST_BLOCK = 4096  # that its cost alone may call for
-MATRIX_COST = 1.5  # a vector of the dense matrix against one of a panel, which is more often cached
-RANKING_ROWS, WRITING_ROWS = 4, 8  # ranking for a user, and writing a row, against reading a row
+SMALLEST_BLOCK = 4096  # users; BLOCK_COST never makes a block smaller than this
+MATRIX_COST = 1.5  # reading the dense matrix, relative to a panel, which is more often in cache
+RANKING_ROWS, WRITING_ROWS = 4, 8  # one user's ranking, and writing a matrix row, in rows read
 
 
 class Planner:
@@ -74,6 +74,7 @@ class Planner:
         return max(self.footprint.per_user + results + ranking + rows, 1)
 
     def _matrix_bytes(self) -> int:
+        """The item side's float32 matrix, with its rows padded, and the exclusions beside it."""
         return 4 * self.inputs * (self.items + GROUP) + EXCLUSION_BYTES * self.items
 
     def _side(self, asked: str, spare: int, explain: bool) -> tuple[str, Forecast | None]:
@@ -81,27 +82,29 @@ class Planner:
         users, inputs, entries = self.users, self.inputs, self.job.profiles.indices
         lists = self.job.k is not None
         side = "item" if lists and asked == "item" else "user"
-        is_open = (
+        undecided = (
             lists and asked == "auto" and 1 < inputs < users and users * len(entries) > TINY_JOB
         )
-        if not (self.program and users and (explain or is_open or users > self.runner.small_job)):
+        if not (self.program and users and (explain or undecided or users > self.runner.small_job)):
             return side, None
-        kernels = self.runner.lanes, self.runner.push_cost
+        lanes, push_cost = self.runner.lanes, self.runner.push_cost
         shares = torch.bincount(entries, minlength=inputs).float() / users
-        walking = forecast(self.program, shares, *kernels)
-        if is_open and 2 * self._matrix_bytes() <= spare:
-            building = forecast(self.program, torch.full_like(shares, 1 / inputs), *kernels)
+        walking = forecast(self.program, shares, lanes, push_cost)
+        if undecided and 2 * self._matrix_bytes() <= spare:
+            building = forecast(self.program, torch.full_like(shares, 1 / inputs), lanes, push_cost)
             rows_read = len(entries) + RANKING_ROWS * users + WRITING_ROWS * inputs
+            # Both sides leave out a division by `lanes`: a forecast and a vector cover that many.
             if inputs * building.cost + MATRIX_COST * rows_read * self.items < users * walking.cost:
                 return "item", building
         return side, walking
 
     def _best_block_size(self, expected: Forecast | None, threads: int) -> int:
-        """The block size if memory were no object. Only the CPU's runner has `per_thread`."""
+        """The block size if memory were no object."""
         footprint, lanes = self.footprint, self.runner.lanes
-        if footprint.per_thread and self.job.k is None:
+        on_numba = footprint.per_thread > 0
+        if on_numba and self.job.k is None:  # dense scores should still be cached when used
             return max(CPU_SCORES // max(self.items, 1) // lanes * lanes, 4 * lanes * threads)
-        if footprint.per_thread and expected:
+        if on_numba and expected:
             affordable = int(BLOCK_COST * lanes / (expected.cost + 1))
             return min(footprint.block_size, max(affordable, SMALLEST_BLOCK))
         return footprint.block_size

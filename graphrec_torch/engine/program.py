@@ -16,12 +16,16 @@ NOT_A_NUMBER = (
     "The operator holds NaN, as a negative degree to a fractional power is. Keep learned edge "
     "weights positive, and take a signed matrix's degrees from A.abs()."
 )
-_LARGEST = 1e35
+_LARGEST = 1e35  # of a scale: float32 ends at 3e38, and sums need some room
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """`values[target] += (scale * values[source]) @ matrix`, where None is the identity."""
+    """`values[target] += (scale * values[source]) @ matrix`, where None is the identity.
+
+    A value is one intermediate `[user, node]` result, known by its number. It starts as zero.
+    After a `last_use`, no step reads the source again, so its memory is free.
+    """
 
     source: int
     target: int
@@ -68,10 +72,10 @@ class Program:
 
 @dataclass(frozen=True, eq=False)
 class _Scaled:
-    """A value with the scalings that no step has applied yet."""
+    """`coefficient * diagonal * values[value]`, with scalings that no step has applied yet."""
 
     value: int
-    number: float = 1.0
+    coefficient: float = 1.0
     diagonal: Tensor | None = None
 
 
@@ -79,7 +83,10 @@ _Term = tuple[_Scaled, Sparse | Tensor | None]
 
 
 class _Recorder:
-    """The arithmetic that writes steps down. Diagonals are worked out in float64."""
+    """An `Arithmetic` for `Operator.walk` that writes down steps, and computes no scores.
+
+    Scalings are only collected, in float64, until a hop or a sum needs the value.
+    """
 
     def __init__(self, inputs: int, device: torch.device):
         self.device = device
@@ -94,19 +101,19 @@ class _Recorder:
 
     def hop(self, x: _Scaled, matrix: SparseMatrix | Tensor) -> _Scaled:
         assert isinstance(matrix, Sparse | Tensor)
-        moved = self._new(matrix.shape[1], [(replace(x, number=1.0), matrix)])
-        return replace(moved, number=x.number)
+        moved = self._new(matrix.shape[1], [(replace(x, coefficient=1.0), matrix)])
+        return replace(moved, coefficient=x.coefficient)
 
     dense = hop
 
     def scale(self, x: _Scaled, factor: float | Tensor) -> _Scaled:
         if isinstance(factor, Tensor) and factor.ndim:
             return replace(x, diagonal=factor if x.diagonal is None else x.diagonal * factor)
-        return replace(x, number=x.number * float(factor))
+        return replace(x, coefficient=x.coefficient * float(factor))
 
     def add(self, x: _Scaled, y: _Scaled) -> _Scaled:
-        if not (x.number and y.number):
-            return x if x.number else y
+        if not (x.coefficient and y.coefficient):
+            return x if x.coefficient else y
         return self._new(self.widths[x.value], [(x, None), (y, None)])
 
     def _new(self, width: int, terms: list[_Term]) -> _Scaled:
@@ -115,6 +122,8 @@ class _Recorder:
         return _Scaled(len(self.terms) - 1)
 
     def program(self, result: _Scaled) -> Program:
+        """The steps that lead to the result, with as few intermediate values as can be."""
+        # Count each value's readers, from the result backwards. One with none is never computed.
         uses = Counter([result.value])
         for value in reversed(range(len(self.terms))):
             if uses[value]:
@@ -123,19 +132,22 @@ class _Recorder:
             if uses[value]:
                 terms[:] = [self._fused(term, uses) for term in terms]
 
-        steps, home = [], {INPUT: INPUT}
+        # A value is kept under its own number, or under that of a term which it is added to.
+        steps, stored_in = [], {INPUT: INPUT}
         for value in [value for value in range(1, len(self.terms)) if uses[value]]:
-            terms, home[value] = self.terms[value], value
+            terms, stored_in[value] = self.terms[value], value
             for index, (x, matrix) in enumerate(terms):
-                if matrix is None and x.diagonal is None and x.number == uses[x.value] == 1:
-                    home[value] = home[x.value]  # nothing else needs x, so add to it in place
+                if matrix is None and x.diagonal is None and x.coefficient == uses[x.value] == 1:
+                    stored_in[value] = stored_in[x.value]  # x has no other reader: add in place
                     del terms[index]
                     break
             for x, matrix in terms:
                 uses[x.value] -= 1
                 last_use = not uses[x.value]
-                steps.append(Step(home[x.value], home[value], self._scale(x), matrix, last_use))
-        return Program(self.widths[INPUT], steps, home[result.value], self._scale(result))
+                steps.append(
+                    Step(stored_in[x.value], stored_in[value], self._scale(x), matrix, last_use)
+                )
+        return Program(self.widths[INPUT], steps, stored_in[result.value], self._scale(result))
 
     def _fused(self, term: _Term, uses: Counter[int]) -> _Term:
         """Let a hop that only a sum needs add straight into that sum."""
@@ -144,13 +156,13 @@ class _Recorder:
         if matrix is not None or x.diagonal is not None or uses[x.value] > 1 or len(inner) != 1:
             return term
         uses[x.value] = 0
-        return replace(inner[0][0], number=x.number), inner[0][1]
+        return replace(inner[0][0], coefficient=x.coefficient), inner[0][1]
 
     def _scale(self, x: _Scaled) -> Tensor:
         if x.diagonal is None:
             size = (self.widths[x.value],)
-            return torch.full(size, x.number, dtype=torch.float32, device=self.device)
+            return torch.full(size, x.coefficient, dtype=torch.float32, device=self.device)
         sizes = x.diagonal.abs()
         if not bool(((sizes <= _LARGEST) & (sizes >= 1 / _LARGEST) | (sizes == 0)).all()):
             raise InputError(NOT_A_NUMBER if sizes.isnan().any() else OUT_OF_RANGE)
-        return (x.diagonal * x.number).float()
+        return (x.diagonal * x.coefficient).float()

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from graphrec_torch.engine.numbering import Numbering
 
-GROUP = 32
+GROUP = 32  # adjacent columns, which are skipped together if their maximum is too low
 CANDIDATE_BYTES = 32  # its column, its score, and its key in topk's hands
 
 
@@ -41,7 +41,11 @@ def _best_columns(scores: Tensor, k: int, maxima: Tensor | None = None) -> Tenso
 
 
 def _top(scores: Tensor, k: int) -> Tensor:
-    """`topk` promises no order among equals, so it gets each score's bits above its precedence."""
+    """The columns of the best k, the leftmost first among equals, which `topk` does not promise.
+
+    So each key is an int64 with the score's bits above the column's precedence. Positive floats
+    order as their bits do, and the others are never listed.
+    """
     precedence = torch.arange(count := scores.shape[-1], 0, -1, device=scores.device)
     keys = torch.add(precedence, scores.contiguous().view(torch.int32), alpha=1 << 32)
     return keys.topk(min(k, count)).indices

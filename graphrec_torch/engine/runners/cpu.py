@@ -30,17 +30,21 @@ class CpuRunner(PanelRunner):
 
     def __init__(self, program: Program, items: Numbering, threads: int):
         super().__init__(program, items, threads)
-        self.space = (
+        # So many panels, each of the widest layer and the partial sums of the hubs' chunks.
+        self.workspace_shape = (
             program.most_alive(),
             padded(max(program.widths())) + padded(self.edges // CHUNK) + SPARE,
         )
-        self.idle: list[Workspace] = []
+        self.idle: list[Workspace] = []  # kept for the next task, on whichever thread
 
     def footprint(self) -> Footprint:
         steps = self.program.steps
         dense = sum(s.height * s.width for s in steps if isinstance(s.matrix, Tensor))
+        # `assemble` holds its arrays twice: in parts, and then joined.
         code = 16 * self.edges + 4 * dense + sum(12 * (s.height + s.width) for s in steps)
-        return Footprint(BLOCK_SIZE, fixed=2 * code, per_thread=Workspace.size(*self.space))
+        return Footprint(
+            BLOCK_SIZE, fixed=2 * code, per_thread=Workspace.size(*self.workspace_shape)
+        )
 
     @cached_property
     def code(self) -> Code:
@@ -54,7 +58,7 @@ class CpuRunner(PanelRunner):
         self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         scale = self.scale if allowed is None else self.scale * allowed[self.items.nodes].numpy()
-        lists, code, rows, banned = (
+        lists, code, rows, barred = (
             _lists(profiles, k),
             self.code,
             profiles.arrays(),
@@ -63,9 +67,9 @@ class CpuRunner(PanelRunner):
 
         def rank(space: Workspace, users: np.ndarray) -> None:
             heaps = np.zeros((LANES, k), np.int64)
-            cpu_walk.rank_users(code, space, rows, users, scale, banned, heaps, *lists)
+            cpu_walk.rank_users(code, space, rows, users, scale, barred, heaps, *lists)
 
-        self._spread(rank, profiles, schedule.threads, WATCHER.get())
+        self._run_in_tasks(rank, profiles, schedule.threads, WATCHER.get())
         return torch.from_numpy(lists[0]), torch.from_numpy(lists[1])
 
     def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
@@ -89,6 +93,7 @@ class CpuRunner(PanelRunner):
     def _score_into(
         self, out: np.ndarray, stride: int, offsets: np.ndarray, profiles: Csr, threads: int
     ) -> None:
+        """Write each score to `out[user * stride + offsets[position]]`, by the item's tie order."""
         code, rows, scale, offsets = (
             self.code,
             profiles.arrays(),
@@ -99,9 +104,9 @@ class CpuRunner(PanelRunner):
         def score(space: Workspace, users: np.ndarray) -> None:
             cpu_walk.score_users(code, space, rows, users, scale, stride, offsets, out)
 
-        self._spread(score, profiles, threads)
+        self._run_in_tasks(score, profiles, threads)
 
-    def _spread(
+    def _run_in_tasks(
         self,
         run: Callable[[Workspace, np.ndarray], None],
         profiles: Csr,
@@ -116,7 +121,7 @@ class CpuRunner(PanelRunner):
             try:
                 space = self.idle.pop()
             except IndexError:
-                space = Workspace.allocate(*self.space)
+                space = Workspace.allocate(*self.workspace_shape)
             run(space, users)
             self.idle.append(space)
             if watcher:
@@ -128,6 +133,7 @@ class CpuRunner(PanelRunner):
             users = self.user_order.of(profiles).numpy()
         if len(users) * self.edges < 1 << 24:  # done before a thread would have started
             threads = 1
+        # A task is up to 32 whole panels, and each thread gets about 16 tasks or more.
         size = LANES * min(max(len(users) // (LANES * threads * 16), 1), 32)
         size = size if threads > 1 else 32 * LANES
         tasks = [users[first : first + size] for first in range(0, len(users), size)]
@@ -135,7 +141,10 @@ class CpuRunner(PanelRunner):
 
 
 class StripRanker:
-    """The item side: profiles times the operator's dense matrix, held in strips of 16 items."""
+    """The item side: profiles times the operator's dense matrix, held in strips of items.
+
+    `strips` is `[strip, input, LANES]` with its last two axes flattened, so a strip is contiguous.
+    """
 
     def __init__(self, strips: np.ndarray, items: Numbering):
         self.strips, self.items = strips, items

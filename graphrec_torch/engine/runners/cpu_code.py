@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Numbering, distinct_matrices, edge_count, identity
+from graphrec_torch.engine.numbering import Numbering, distinct_matrices, edge_count, matrix_key
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.kernels.cpu import walk as cpu_walk
 from graphrec_torch.kernels.cpu.hop_arrays import HopArrays, lay_out
@@ -26,6 +26,7 @@ class _Pools:
         self.sizes = {"i": 0, "f": 0}
 
     def add(self, array: np.ndarray) -> tuple[int, int]:
+        """Append the array to the pool of its kind, and return its start and stop there."""
         kind = array.dtype.kind
         self.parts[kind].append(array.ravel())
         self.sizes[kind] += array.size
@@ -39,10 +40,10 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
         for key, layout in _layouts(program, orders, threads).items()
     }
     steps = np.zeros(len(program.steps), cpu_walk.STEP)
-    panels = {INPUT: 0}
+    panels = {INPUT: 0}  # which of the workspace's panels holds each live value
     for record, step in zip(steps, program.steps, strict=True):
         sources, targets = orders[step.height], orders[step.width]
-        # A step packs its source before it writes, so it can write to the panel that it empties.
+        # A step copies out its source first, so on a last use the target can take its panel.
         record["source"] = panels.pop(step.source) if step.last_use else panels[step.source]
         free = min(set(range(len(panels) + 1)) - set(panels.values()))
         record["target"] = panels.setdefault(step.target, free)
@@ -50,7 +51,7 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
         record["width"], record["scale"] = step.width, pools.add(step.scale[sources.nodes].numpy())
         if isinstance(step.matrix, Sparse):
             record["kind"] = cpu_walk.HOP
-            for name, span in bounds[identity(step.matrix)].items():
+            for name, span in bounds[matrix_key(step.matrix)].items():
                 record[name] = span
         elif step.matrix is not None:
             strips = _strips(step.matrix.detach(), sources.nodes, targets.nodes)

@@ -34,7 +34,7 @@ FEW_PANELS = 16  # among so few users, sorting finds hardly any that are alike
 
 @dataclass
 class _Panels:
-    """`values[panel, node, lane]`. While `marks` exists, every unmarked node is zero."""
+    """`values[panel, node, lane]`. `marks[panel, node]`, if kept, marks the frontier."""
 
     values: Tensor
     marks: Tensor | None = None
@@ -47,7 +47,8 @@ class CudaRunner(PanelRunner):
     def __init__(self, program: Program, items: Numbering, threads: int):
         super().__init__(program, items, threads)
         self.device = items.nodes.device
-        # Wide panels cost too much to clear whole. Threads may be on different streams.
+        # Panels of zeros to use again, since clearing a frontier costs less than filling anew.
+        # They are kept by thread and shape, because threads may be on different streams.
         self.zeroed: dict[tuple[int, tuple[int, ...]], Tensor] = {}
 
     def footprint(self) -> Footprint:
@@ -133,12 +134,13 @@ class _Walk:
         """The result. With `ranking`, it is also multiplied by `scale`, and ranked."""
         ranked = False
         for number, (step, way) in enumerate(self.steps, 1):
-            if step.target == INPUT:
+            if step.target == INPUT:  # it adds to the profiles, so they must be in panels first
                 self._value(INPUT)
             if way is Way.PUSH:
                 self._push(step)
             elif way is Way.DENSE:
                 self._multiply(step)
+            # A last pull also excludes items and finds the groups' maxima, in the same kernel.
             elif ranked := ranking is not None and number == len(self.steps):
                 self._pull(step, scale, ranking)
             else:
@@ -151,6 +153,7 @@ class _Walk:
         return result
 
     def recycle(self, panels: _Panels) -> None:
+        """Clear the frontier, and keep the panels for `_zeros`."""
         if panels.marks is not None and self.panels > 1:
             triton_hops.clear(panels.values, panels.marks)
             self.runner.zeroed[get_ident(), panels.values.shape] = panels.values
@@ -165,7 +168,7 @@ class _Walk:
             if target.marks is None and step.reader_scale is not None:
                 reader_scale, target.scaled = step.reader_scale, True
         onward = hop.by_source, (step.scale, reader_scale), target.values, target.marks
-        if (source := self.alive.get(step.source)) is None:
+        if (source := self.alive.get(step.source)) is None:  # the profiles, still sparse
             triton_hops.push_entries(self.entries, *onward)
         else:
             assert source.marks is not None

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Numbering, distinct_matrices, identity
+from graphrec_torch.engine.numbering import Numbering, distinct_matrices, matrix_key
 from graphrec_torch.engine.program import Program, Step
 from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.kernels.chunks import CHUNK, ChunkedCsr
@@ -26,8 +26,9 @@ class Way(Enum):
 class Hop:
     """A sparse matrix by target, for pulling, and by source, for pushing.
 
-    In `by_source`, the edges of a hub's later chunks lead to nodes of their own, which follow the
-    padded targets.
+    A hub is a target of more than CHUNK edges, whose float32 sum would drift. So in `by_source`,
+    each of its chunks after the first leads to an extra node, which follows the padded targets.
+    `join_chunks` adds those to the hub, after which the nodes in `joined` get `joined_marks`.
     """
 
     def __init__(
@@ -67,8 +68,8 @@ class Hop:
 class DeviceStep:
     """A `Step` in the engine's order of nodes, with its layers padded to whole groups.
 
-    `reader_scale` is the scale of the step that takes the target as this one leaves it. Applied
-    on writing, it costs a pull nothing.
+    If a single later step reads the target, `reader_scale` is that step's `scale`. This step can
+    apply it while writing, which saves a pass over the panels.
     """
 
     source: int
@@ -93,7 +94,7 @@ def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceS
     for number, step in enumerate(program.steps):
         matrix: Hop | Tensor
         if isinstance(step.matrix, Sparse):
-            matrix = hops[identity(step.matrix)]
+            matrix = hops[matrix_key(step.matrix)]
         elif step.matrix is None:
             matrix = copies(step.width)
         else:
@@ -111,7 +112,7 @@ def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceS
 
 
 def ways(program: Program, schedule: Schedule) -> list[Way]:
-    """How to take each step. A value is pushed from only while all that wrote to it has pushed.
+    """How to take each step. Only pushes mark a frontier, so a value that was pulled is dense.
 
     Atomic additions come in any order, so a caller who wants the same bits each time gets pulls.
     """

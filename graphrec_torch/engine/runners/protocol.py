@@ -45,8 +45,8 @@ class Ranker(Protocol):
 
 class Runner(Ranker, Protocol):
     name: str
-    lanes: int
-    push_cost: int
+    lanes: int  # the users in one panel
+    push_cost: int  # of one edge, relative to pulling it
     small_job: int  # users; up to here, a forecast would cost about as much as it could save
 
     def footprint(self) -> Footprint: ...

@@ -44,7 +44,7 @@ class MatrixRanker:
 
 
 class SharedListRanker:
-    """For an operator with one input: every user's list is a stretch of the same list."""
+    """For an operator with one input: every user gets the same list, less their exclusions."""
 
     def __init__(self, runner: Runner, items: Numbering):
         profile = Csr.one_hot(torch.zeros(1, device=items.nodes.device), 1)
@@ -64,10 +64,11 @@ class SharedListRanker:
             excluded.row_indices(), positions[excluded.indices], len(excluded), len(items)
         )
         users = barred.row_indices()
+        # An exclusion first moves the rank that equals the number of kept items before it.
         first_moved = (barred.indices - _within(users)).clamp_(max=k)
-        steps = items.new_ones(len(profiles), k + 1)
-        steps.index_put_((users, first_moved), steps.new_ones(()), accumulate=True)
-        chosen = steps[:, :k].cumsum(1, dtype=torch.int32).sub_(1).clamp_(max=len(items) - 1)
+        strides = items.new_ones(len(profiles), k + 1)
+        strides.index_put_((users, first_moved), strides.new_ones(()), accumulate=True)
+        chosen = strides[:, :k].cumsum(1, dtype=torch.int32).sub_(1).clamp_(max=len(items) - 1)
         best = scores[chosen].mul_(amounts.relu()[:, None])
         unused = ~(best > 0)
         return items[chosen].masked_fill_(unused, -1), best.masked_fill_(unused, 0)

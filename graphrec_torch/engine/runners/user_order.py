@@ -1,4 +1,4 @@
-"""Which users share a panel. It changes no score, but like users walk mostly the same edges."""
+"""Which users share a panel. It changes no score, but similar users walk mostly the same edges."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.hop import hop
 from graphrec_torch.operators import Sparse
 
-BITS = 16  # of a region's name
+BITS = 16  # of the hash of a long profile
 ROUNDS = 4  # of averaging over neighbours
 LONG_PROFILE = 8  # entries, on average
 MANY_USERS = 4096  # for fewer, finding the regions costs more than it saves
@@ -23,7 +23,7 @@ class UserOrder:
         self.inputs, self.first = inputs, program.steps[0].matrix if program.steps else None
 
     def of(self, profiles: Csr) -> Tensor:
-        """The users, with like ones next to each other."""
+        """The users, with similar ones next to each other."""
         long = len(profiles.indices) >= LONG_PROFILE * len(profiles)
         if long and len(profiles) >= MANY_USERS and self._regions is not None:
             keys = self._by_region(profiles, self._regions)
@@ -32,7 +32,7 @@ class UserOrder:
         return keys.argsort(stable=True)
 
     def _by_hubs(self, profiles: Csr) -> Tensor:
-        """A short profile's walk is mostly that of its two largest nodes."""
+        """A short profile's walk is mostly that of its two nodes of highest degree."""
         users, positions = profiles.row_indices(), self.inputs.positions[profiles.indices].long()
         nothing = positions.new_full((len(profiles),), profiles.width)
         first = nothing.scatter_reduce(0, users, positions, "amin")
@@ -41,7 +41,7 @@ class UserOrder:
         return first * (profiles.width + 1) + second
 
     def _by_region(self, profiles: Csr, regions: Tensor) -> Tensor:
-        """A long profile's walk covers a region, which the signs of its nodes' sum name."""
+        """A SimHash: the signs of the sum of a profile's vectors, which similar ones share."""
         sums = F.embedding_bag(
             profiles.indices, regions, profiles.indptr, mode="sum", include_last_offset=True
         )
@@ -49,7 +49,7 @@ class UserOrder:
 
     @cached_property
     def _regions(self) -> Tensor | None:
-        """Random numbers, averaged over neighbours until each region of the graph has its own."""
+        """A random vector for each input node, smoothed so that nearby nodes have similar ones."""
         if not isinstance(matrix := self.first, Sparse):
             return None
         index = matrix.edges.index
@@ -60,4 +60,5 @@ class UserOrder:
         for _ in range(ROUNDS):
             x = hop(x, None, index, matrix.flipped, False) / targets
             x = hop(x, None, index, not matrix.flipped, False) / sources
+        # Centred, or all sums would have the same signs. Hubs count more, as they do in a walk.
         return sources * (x - (sources * x).sum(0) / sources.sum())
