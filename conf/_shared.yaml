@@ -38,6 +38,8 @@ data:
   rating: null
   weight: null
   min_rating: null
+  event: null
+  events: null
   format: null
   separator: null
   header: null

@@ -78,14 +78,20 @@ def _read_test(config: Config, log: pd.DataFrame, options: dict[str, Any]) -> pd
             aliases.append(name)
     if Path(path).suffix != Path(source["path"]).suffix:
         options.pop("format", None)
-    try:
-        return read_log(path, **options)
-    except NoColumnError as error:
-        if error.role != "rating":
-            raise
-    note(f"{path} has no rating column, so each of its rows counts as liked.")
-    del options["min_rating"]
-    return read_log(path, **options)
+    if "events" in options:  # its kinds go by the log's name too, if it has any
+        options["aliases"]["event"] = [source["columns"]["event"]]
+    if options.get("event") is not False:
+        options.pop("event", None)
+    filters = {"rating": ("min_rating", "liked"), "event": ("events", "a click")}
+    while True:
+        try:
+            return read_log(path, **options)
+        except NoColumnError as error:
+            if error.role not in filters:
+                raise
+            option, meaning = filters.pop(error.role)
+            note(f"{path} has no {error.role} column, so each of its rows counts as {meaning}.")
+            del options[option]
 
 
 def _reader_options(config: Config, times: bool | None, queries: bool | None) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def check_value(key: str, value: object, default: object) -> None:
         for name, path in value.items():
             check_value(f"{key}.{name}", path, None)
     elif is_text(key) and value is not None and not (key in COLUMNS and isinstance(value, bool)):
-        listed = isinstance(value, list) and key in {*ID_LISTS, "imports"}
+        listed = isinstance(value, list) and key in {*ID_LISTS, "imports", "data.missing"}
         for each in value if listed and isinstance(value, list) else [value]:
             if isinstance(each, bool) or not isinstance(each, str | int):
                 raise InputError(f"{key} must be text, not {each!r}.")

@@ -13,7 +13,7 @@ from graphrec_torch.errors import InputError
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _INTERPOLATION = r"\$\{(\w+(\.\w+)*|(now|hydra|hydra_override_dirname|oc\.env):[\w.%,/-]*)\}"
-_LISTS = ID_LISTS | {"imports"}
+_LISTS = ID_LISTS | {"imports", "data.missing"}
 _HYDRAS_FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 _NEVER_SWEPT = {"output", "data.separator", "data.time_format"} | _LISTS | _HYDRAS_FOLDERS
 

@@ -23,7 +23,9 @@ _USER_AND_ITEMS = re.compile(r"\d+( +\d+)+")  # a line of adjacency lists
 def ids(config: Config, key: str, role: str) -> list[Any] | None:
     """The users or items, as `role` says, that `key` names."""
     value = getattr(config, key)
-    return read_ids(value, role, **beside_log(config)) if _is_file(value) else as_list(value)
+    if not _is_file(value):
+        return as_list(value)
+    return read_ids(value, role, missing=config.data.missing, **beside_log(config))
 
 
 def beside_log(config: Config) -> dict[str, Any]:
@@ -60,10 +62,10 @@ def exclusions(config: Config) -> pd.DataFrame | list[Any] | None:
     if "user" in table.cells:
         options |= table.columns
     else:
-        items = read_ids(path, "item", **options)
+        items = read_ids(path, "item", missing=[], **options)
         if not any(_USER_AND_ITEMS.fullmatch(str(item)) for item in items):
             return items
-    return read_log(path, query=False, timestamp=False, **options)
+    return read_log(path, query=False, timestamp=False, event=False, missing=[], **options)
 
 
 def id_files(config: Config) -> list[str]:

@@ -1,7 +1,7 @@
 """What a run read and used, as labelled lines."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -10,9 +10,19 @@ import torch
 
 from graphrec_torch.cli.terminal import plain, say
 from graphrec_torch.data.datasets import Dataset
+from graphrec_torch.data.reading.kinds import weight_of
 from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.recommender import Recommender
 
+_NO_CLICK = {
+    "totals": "left out as totals",
+    "left_out": "left out by data.events",
+    "rows_below_min_rating": "filtered, as rated below data.min_rating",
+    "rows_without_user": "with no user",
+    "rows_without_item": "with no item",
+    "rows_of_negative_weight": "with a negative weight",
+    "rows_of_zero_weight": "with a weight of 0",
+}
 _MERGES = {"pairs": ("repeats", "a user-item pair"), "spellings": ("other spellings", "a query")}
 
 
@@ -28,21 +38,42 @@ def counted(number: int, plural: str) -> str:
 
 
 def show_data(dataset: Dataset) -> None:
-    """The source, its credit, the columns used, and the rows read and filtered."""
+    """The source, its credit, and what became of every column and every row."""
     source = dataset.log.attrs["source"]
     fact("Data", f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name)
     if dataset.credit:
         fact("", dataset.credit)
     show_columns(dataset.log, "Columns")
-    low = source["rows_below_min_rating"]
-    filtered = f"{low:,} filtered, as rated below data.min_rating" if low else "none filtered"
-    no_item = int(dataset.log["item_id"].isna().sum())
-    searches = f", {no_item:,} of them with no item" if no_item else ""
-    fact("Rows", f"{source['rows']:,} read{searches}; {filtered}")
+    if unused := source["unused_columns"]:
+        fact("Unused", ", ".join(name or "(no name)" for name in unused))
+    counts = source | {"left_out": source["rows_read"] - source["totals"] - source["rows"]}
+    reasons = [f"{counts[key]:,} {reason}" for key, reason in _NO_CLICK.items() if counts[key]]
+    fact("Rows", f"{source['rows_read']:,} read; {'; '.join(reasons) or 'none filtered'}")
+    if reasons:
+        overlap = sum(counts[key] for key in _NO_CLICK) + source["clicks"] > source["rows_read"]
+        note = "; some of the others are counted more than once above" * overlap
+        fact("", f"{source['clicks']:,} join a user to an item{note}")
+    if words := [
+        f"{word} in {source['columns'].get(role, role)}: {count:,}"
+        for role, found in source["null_words"].items()
+        for word, count in found.items()
+    ]:
+        fact("Empty", ", ".join(words))
+    if source["kinds"]:
+        events = source["options"].get("events")
+        fact("Events", ", ".join(_kind(kind, n, events) for kind, n in source["kinds"].items()))
+
+
+def _kind(kind: str, count: int, events: Collection[str] | None) -> str:
+    if events is not None and not weight_of(kind, events):
+        return f"{kind}: {count:,} (left out)"
+    weight = f" (weight {weight_of(kind, events):g})" if isinstance(events, Mapping) else ""
+    return f"{kind}: {count:,}{weight}"
 
 
 def show_columns(log: pd.DataFrame, label: str) -> None:
-    used = log.attrs["source"]["columns"]
+    source = log.attrs["source"]
+    used = source["columns"] | {k: v for k, v in source["options"].items() if k == "timestamp"}
     fact(label, ", ".join(f"{role}={name}" for role, name in used.items()))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-_ROLES = ("user", "item", "query", "timestamp", "rating", "weight", "title")
+_ROLES = ("user", "item", "query", "timestamp", "rating", "weight", "event", "title")
 COLUMNS = {f"data.{role}" for role in _ROLES}
 IDS = {"user", "item"}
 ID_LISTS = {"users", "items", "allowed", "exclude", "visitor.items", "visitor.queries"}

@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from graphrec_torch.data.log import as_log, read_log
-from graphrec_torch.data.reading.columns import NoColumnError, has_ratings, names_the_ids
-from graphrec_torch.data.reading.rows import ID_COLUMNS
+from graphrec_torch.data.log import ROLES, as_log, read_log
+from graphrec_torch.data.reading.cells import POINT_ZERO, STRING
+from graphrec_torch.data.reading.columns import NoColumnError, has_ratings, names_the_ids, setting
+from graphrec_torch.data.reading.formats import TEXT
+from graphrec_torch.data.reading.kinds import EVENT_WEIGHT
+from graphrec_torch.data.reading.rows import ID_COLUMNS, missing_words
 from graphrec_torch.data.reading.sources import Source, find_sources
 from graphrec_torch.errors import InputError
 from graphrec_torch.output.files import PathLike
 
-ROLES = ("user", "item", "query", "timestamp", "rating", "weight")
 _READ_SIZE = 1 << 22
 _FORM = ("format", "separator", "escape")
 
@@ -96,6 +100,10 @@ class Origin:
             options = {k: v for k, v in options.items() if k not in _FORM}
         if "rating" in columns and typed.get("min_rating", True) is not None:
             options["rating"] = True
+        if typed.get("event") is False:
+            options.pop("events", None)
+        elif "events" in typed:
+            options.pop("event", None)
         aliases = {role: [name] for role, name in columns.items()}
         try:
             log = read_log(path, **options | typed, aliases=aliases)
@@ -105,9 +113,11 @@ class Origin:
             way_out = f"The model's first log had it as {columns[error.role]}."
             if error.role == "rating":
                 way_out += " To count every row as a click, set data.min_rating=null."
+            if error.role == "event":
+                way_out += " To count every row as a click, set data.event=false."
             raise InputError(f"{error} {way_out}") from None
         self._check(log, guessed=set(ROLES) - typed.keys())
-        first = [str(log[name].iloc[0]) for name in ("user_id", "item_id")]
+        first = [str(cell) for name in ("user_id", "item_id") for cell in log[name].iloc[:1]]
         if options.get("header") is False and "header" not in typed and names_the_ids(first):
             raise InputError(
                 f"{log.attrs['source']['path']} seems to have a header, and the model's first log "
@@ -135,14 +145,35 @@ class Origin:
                 roles["min_rating"] = options.get("min_rating")
             frame = frame.copy(deep=False)
             frame.attrs = {}
+            if "events" in options and ("event" in roles or "event" in names):
+                roles["events"] = options["events"]
+            elif "event" in self._columns():  # it was only counted, and may now need a question
+                roles.pop("event", None)
+            if "timestamp" in options:
+                roles["timestamp"] = options["timestamp"]
             roles["time_format"] = options.get("time_format")
             frame = as_log(frame, **roles)
         self._check(frame, guessed=set())
-        if (missing := options.get("missing")) is None:
+        if not (missing := missing_words(options.get("missing"))):
             return frame
         ids = [name for name in ID_COLUMNS.values() if name in frame]
-        spellings = [missing, *pd.to_numeric(pd.Series([missing]), errors="coerce").dropna()]
+        spellings = [*missing, *pd.to_numeric(pd.Series(missing), errors="coerce").dropna()]
         return frame.assign(**{n: _without(frame[n], spellings) for n in ids})
+
+    def check_update(self, log: pd.DataFrame, known: Mapping[str, pa.Array]) -> None:
+        """Refuse rows that lack the model's kinds, or respell its ids, `known` by role."""
+        events = self._options().get("events")
+        needed = EVENT_WEIGHT if isinstance(events, Mapping) else "event"
+        waived = log.attrs.get("source", {}).get("options", {}).get("event") is False
+        if events is not None and needed not in log and not waived:
+            raise InputError(
+                f"The model was fitted with {setting('events', _typed(events))}, and the new rows "
+                f"have no kinds. Give them a column {self._columns()['event']}, or read them with "
+                "event=False to count each as a click."
+            )
+        for role, ids in known.items():
+            if ID_COLUMNS[role] in log and len(ids):
+                _check_spellings(log, role, ids)
 
     def _columns(self) -> dict[str, str]:
         return dict(self.reading["columns"]) if self.reading else {}
@@ -157,7 +188,7 @@ class Origin:
         name, earlier = source["path"] or "the new table", self.reading["file_columns"]
         for role in ROLES:
             old, new = self._columns().get(role), source["columns"].get(role)
-            if old == new or (None in (old, new) and role in ("timestamp", "rating", "weight")):
+            if old == new or (None in (old, new) and role not in ID_COLUMNS):
                 continue
             if old in source["file_columns"] or new in earlier:
                 raise InputError(
@@ -170,20 +201,60 @@ class Origin:
                     f"{name} has no header, and the model's first log had its {role} in column "
                     f"{earlier.index(old)}. Name the position with data.{role}."
                 )
-        ours, theirs = self._options(), source["options"]
+        ours, theirs = self._options(), dict(source["options"])
+        if missing_words(theirs.get("missing")) == missing_words(ours.get("missing")):
+            theirs.pop("missing", None)
+        weighs = isinstance(theirs.get("events"), Mapping)
+        has_kinds = self._columns().get("event") in source["file_columns"] or "events" in theirs
         rated = self._columns().get("rating") in source["file_columns"]
         matters = {
             "min_rating": "min_rating" in theirs or rated or has_ratings(source["file_columns"]),
             "missing": "missing" in theirs and "missing" in ours,
+            # Kinds that the first log lacked may be left out, but not weighed.
+            "events": has_kinds if "events" in ours else weighs,
         }
         if "liked" in log and "min_rating" not in theirs:  # the caller's own judgement
             del matters["min_rating"]
         for key, applies in matters.items():
             if applies and ours.get(key) != theirs.get(key):
                 raise InputError(
-                    f"The model was fitted with data.{key}={ours.get(key, 'null')}, but {name} "
-                    f"was read with {theirs.get(key, 'null')}. Use the model's, or fit a new one."
+                    f"The model was fitted with {setting(key, _typed(ours.get(key)))}, but {name} "
+                    f"was read with {_typed(theirs.get(key))}. Use the model's, or fit a new one."
                 )
+
+
+def _check_spellings(log: pd.DataFrame, role: str, known: pa.Array) -> None:
+    source, ours = log.attrs.get("source", {}), known.cast(TEXT)
+    name, emptied = source.get("path") or "the new table", source.get("null_words", {}).get(role)
+    if emptied and "missing" not in source["options"]:
+        for word in ours.filter(pc.is_in(ours, pa.array(list(emptied), TEXT))).to_pylist():
+            raise InputError(
+                f"The model has the {role} {word}, but in {name} a bare {word} is an empty cell. "
+                "To keep it as an id, set data.missing=[]. If it marks an empty cell, list it in "
+                "data.missing, or better fit a new model."
+            )
+    if role == "query":
+        return
+    distinct = log[ID_COLUMNS[role]].drop_duplicates().convert_dtypes()  # 11.0 as a number is 11
+    theirs = pa.array(distinct.astype(STRING), TEXT)
+    for floats, others in ((ours, theirs), (theirs, ours)):
+        if len(floats := floats.filter(pc.ends_with(floats, ".0"))):
+            unshared = floats.filter(pc.invert(pc.is_in(floats, others)))
+            whole = pc.replace_substring_regex(unshared, POINT_ZERO, r"\1")
+            for twin in whole.filter(pc.is_in(whole, others))[:1].to_pylist():
+                raise InputError(
+                    f"Between the model and {name}, the {role} {twin} is also written {twin}.0, "
+                    "and would become two. Spell them alike, or fit a new model on the files."
+                )
+
+
+def _typed(value: object) -> str:
+    """An option as the command line takes it."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{each:g}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(value)}]"
+    return "null" if value is None else str(value)
 
 
 def _suffix(stamps: list[Any]) -> str | None:

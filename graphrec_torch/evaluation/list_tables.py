@@ -82,7 +82,7 @@ def measure_table(
 
 
 def _ranked(table: pd.DataFrame) -> pd.DataFrame:
-    table = as_log(table, query=False, timestamp=False).reset_index(drop=True)
+    table = as_log(table, query=False, timestamp=False, event=False).reset_index(drop=True)
     lists, column = table[["user_id", "item_id"]], _order_column(table)
     if column is None:
         return lists.copy()

@@ -10,6 +10,7 @@ The table has these columns, of which all but the first two may be absent:
     edge                    true for an edge of a matrix, which stands for rows that are not known
 """
 
+import warnings
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -187,14 +188,23 @@ def _weights(column: pd.Series, clicked: np.ndarray) -> np.ndarray:
         np.float64, na_value=np.nan, copy=True
     )
     weights[column.isna().to_numpy() & ~clicked] = 1  # a search without a click has no rating
-    wrong = ~(np.isfinite(weights) & (weights >= 0))
-    if wrong.any():
+    if (wrong := ~np.isfinite(weights)).any():
         row = wrong.argmax()
         raise InputError(
             f"Row {column.index[row]} of the log has {column.name} {column.iloc[row]}. "
-            "Weights must be finite numbers of at least 0."
+            "Weights must be finite numbers."
         )
-    return weights
+    negative, zero = int((weights < 0).sum()), int((weights == 0).sum())
+    is_counted = column.name == "weight" and "weight" in column.attrs.get("source", {}).get(
+        "columns", ()
+    )
+    if negative and not is_counted:  # a log that was read with its weights has the counts already
+        warnings.warn(
+            f"Rows that make no edge: {negative:,} with a negative {column.name}, "
+            f"and {zero:,} with 0.",
+            stacklevel=2,
+        )
+    return np.maximum(weights, 0, out=weights)  # a return takes nothing from the purchase
 
 
 def _liked(column: pd.Series) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Writing a table block by block, as CSV, TSV, Parquet or JSON Lines."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,8 @@ BATCH_ROWS = 2**18  # large enough for a Parquet row group
 PARQUET_BATCH_BYTES = 2**23  # long ids make for fewer rows
 TEXT_BATCH_BYTES = 2**20  # spelling a batch out takes about ten times its size
 
+# What R, pandas, SQL, JavaScript and Google Analytics write for an empty cell.
+NULL_WORDS = ("NA", "N/A", "NULL", "null", "None", "nan", "NaN", "undefined", "\\N", "(not set)")
 _FORMULA_STARTS = b"=+-@\t\r"
 _SEPARATORS = b',;|\t"\r\n'
 _JSON_SPECIALS = bytes(range(32)) + b'"\\\xc2\xe2'  # the last two begin Unicode's line breaks
@@ -40,7 +42,8 @@ def write_table(path: PathLike, blocks: Iterable[pa.Table]) -> int:
     """Write one or more blocks with the same columns to `path`, and return the number of rows.
 
     The file appears only when it is complete. In CSV and TSV, text that a spreadsheet would run
-    as a formula gets a leading apostrophe. Parquet and JSON Lines keep all text exact.
+    as a formula gets a leading apostrophe, and `NULL_WORDS` get quotes. Parquet and JSON Lines
+    keep all text exact.
     """
     format = check_format(path)
     rows = 0
@@ -51,6 +54,25 @@ def write_table(path: PathLike, blocks: Iterable[pa.Table]) -> int:
             for batch in filter(len, chain([first], batches)):
                 write(batch)
                 rows += len(batch)
+    return rows
+
+
+def unguarded(cells: pa.Array) -> pa.Array:
+    """Text without the apostrophe that CSV output puts before a formula."""
+    return pc.replace_substring_regex(cells, r"^'([-=+@\t\r])", r"\1")
+
+
+def rows_spelling(cells: pa.Array, words: Collection[str]) -> np.ndarray:
+    """Which cells of large text are among `words`. Their bytes rule out most without hashing."""
+    (data, offsets), rows = _bytes(cells), np.zeros(len(cells), bool)
+    spelt = [word.encode() for word in words if word]
+    if not spelt or data.max(initial=0) < min(map(max, spelt)):  # as in a column of numbers
+        return rows
+    ends = _among(data.take(offsets[1:] - 1), bytes(word[-1] for word in spelt))
+    likely = np.flatnonzero(ends)
+    starts = data.take(offsets[likely], mode="clip")
+    likely = likely[_among(starts, bytes(word[0] for word in spelt))]
+    rows[likely] = pc.is_in(cells.take(likely), pa.array(spelt, TEXT))
     return rows
 
 
@@ -101,8 +123,8 @@ def _csv_lines(batch: pa.Table, separator: str) -> pa.Buffer:
     for column in batch.columns:
         cells = column.cast(TEXT).combine_chunks()
         if not _is_number(column.type):
-            starts = _rows_starting_with(cells, _FORMULA_STARTS)
-            cells = _rewritten(cells, starts | _rows_holding(cells, _SEPARATORS), _csv_cell)
+            special = _rows_starting_with(cells, _FORMULA_STARTS) | rows_spelling(cells, NULL_WORDS)
+            cells = _rewritten(cells, special | _rows_holding(cells, _SEPARATORS), _csv_cell)
         pieces += [cells, separator]
     return _joined([*pieces[:-1], "\n"], missing="")
 
@@ -111,7 +133,7 @@ def _csv_cell(text: str) -> str:
     plain_token = text[0] in "+-@" and all(c.isalnum() or c in "_.-" for c in text[1:])
     if ord(text[0]) in list(_FORMULA_STARTS) and not plain_token:
         text = "'" + text
-    if any(chr(separator) in text for separator in _SEPARATORS):
+    if text in NULL_WORDS or any(chr(separator) in text for separator in _SEPARATORS):
         text = '"' + text.replace('"', '""') + '"'
     return text
 

@@ -52,7 +52,7 @@ def test_the_way_out_for_a_test_file_is_not_to_rename_the_logs_column():
 
 
 def test_the_summary_has_the_graph_and_counts_test_items_that_training_lacks():
-    Path("test.csv").write_text("who,what\n2,11.0\n1,12\n")
+    Path("test.csv").write_text("who,what\n2,011\n1,12\n")
     out = succeed(*EVALUATE, *LOG, "data.test_path=test.csv")
     assert "6 user-item" in out and "1 of these pairs cannot be hit" in out
 

@@ -95,8 +95,8 @@ def test_a_mistake_is_one_line_before_any_data_is_read(folder, words):
 def test_tripartite_says_how_to_name_the_query_column(folder):
     (folder / "clicks.csv").write_text("uid,video,typed\nann,a,jazz\n")
     assert refusal("algo=tripartite", "data.path=clicks.csv") == (
-        "clicks.csv has no query column, which algo=tripartite needs. Its columns: uid, video, "
-        "typed. Name it with data.query=typed, or use algo=diffusion."
+        "clicks.csv has no query column, which algo=tripartite needs. Its columns: uid (ann), "
+        "video (a), typed (jazz). Name it with data.query=typed, or use algo=diffusion."
     )
 
 

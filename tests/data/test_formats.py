@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from graphrec_torch.data.log import read_log
 from graphrec_torch.data.reading.sources import MAX_LINE_BYTES
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.tables import NULL_WORDS
 from tests.data.logs import rows, saved
 
 CLEAN = "user_id,item_id\nann,v1\nann,v2\nbob,v1\n"
@@ -102,7 +103,7 @@ def test_parts_with_other_columns_are_refused(tmp_path):
 
 def test_a_fault_is_placed_in_its_own_part(tmp_path):
     saved(tmp_path, CLEAN, "a.csv")
-    saved(tmp_path, "user,item\nann,v1\n,v2\n", "b.csv")
+    saved(tmp_path, "user,item\nann,v1\n1e+18,v2\n", "b.csv")
     with pytest.raises(InputError, match=r"b\.csv, line 3, column user:"):
         read_log(tmp_path)
 
@@ -116,8 +117,9 @@ def round_trip(folder, kind, ids):
         lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in frame.to_dict("records"))
         path.write_bytes("".join(lines).encode())
     else:
+        quoting = csv.QUOTE_ALL if set(ids) & set(NULL_WORDS) else csv.QUOTE_MINIMAL
         with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, delimiter="\t" if kind == "tsv" else ",")
+            writer = csv.writer(file, delimiter="\t" if kind == "tsv" else ",", quoting=quoting)
             writer.writerows([frame.columns, *frame.to_numpy()])
     return rows(read_log(path))
 
@@ -210,7 +212,7 @@ def test_a_user_alone_on_an_adjacency_line_has_a_missing_item(tmp_path):
 
 def test_adjacency_lists_of_equal_length_must_be_named(tmp_path):
     path = saved(tmp_path, "0 5 6\n1 5 7\n")
-    with pytest.raises(InputError, match=r"data\.format=adjacency"):
+    with pytest.raises(InputError, match=r"no header(?!.*adjacency)"):
         read_log(path)
     log = read_log(path, format="adjacency")
     assert rows(log) == [("0", "5"), ("0", "6"), ("1", "5"), ("1", "7")]
@@ -232,8 +234,8 @@ FAULTS = {
     "too many in the first row": ("user,item\na,b,c\n", "line 2, after column item: too many"),
     "too few cells": (LONG + "bob\n", "line 302, column item: too few cells"),
     "a cell under no name": ("user,item\n" + "a,1,\n" * 300 + "b,1,2\n", "line 302, after"),
-    "no user": ('Title\n\nuser,item\na,"v\n1"\n\n,\n ,v2\n', "line 8, column user: an empty"),
-    "only an unused cell": ("user,item,note\na,v1,\n,,x\n", "line 3, column user"),
+    "no user": ('Title\n\nuser,item\na,"v\n1"\n\n,\n 1e+18,v2\n', "line 8, column user: .*rounded"),
+    "below an unused cell": ("user,item,note\na,v1,\n,,x\n1e+18,v1,\n", "line 4, column user"),
     "unclosed quote": (LONG + 'bob,"v1\ncy,v2\n', 'line 302: a cell starts with "'),
     "header below data": ("ann,v1\nuser,item\nbob,v2\n", "line 1: looks like data"),
     "spaced table, short row": (
@@ -242,7 +244,7 @@ FAULTS = {
     ),
     "spaced table, free text": ("a v1 live jazz\nb v2 rock\n", "has no header"),
     "json cut short": (JSON_LINES + '{"userId": "a", "it', "line 4: not a whole JSON object"),
-    "json without a user": ("\n" + JSON_LINES + '{"itemId": 1}', "line 5, column userId"),
+    "json with a rounded id": ("\n" + JSON_LINES + '{"userId": 1e+18}', "line 5, column userId"),
     "json list": ('{"user": "a", "item": [1]}', "line 1, column item: .* neither text"),
     "empty": ("", "is empty"),
     "blank": ("\n \n", "is empty"),
@@ -290,7 +292,6 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, text, header)
         assert "\n" not in str(error)
     else:
         assert len(log) > 0
-        assert log["user_id"].notna().all()
 
 
 NESTED = [{"user": user, "about": {"shop": {"sku": item}, "n": 1}} for user, item in PAIRS]

@@ -30,7 +30,7 @@ def test_with_no_header_the_first_row_is_data_and_ratings_and_times_are_found(tm
 
 @pytest.mark.parametrize("text", ["ann,jazz,v1\nbob,rock,v2\n", "2,52,13\n2,52,150\n", "1;5,6\n"])
 def test_unclear_roles_get_a_message_on_how_to_name_them(tmp_path, text):
-    with pytest.raises(InputError, match=r"no header.*data\.user=0 data\.item=1"):
+    with pytest.raises(InputError, match=r"no header.*Its columns: 0 \(.*data\.user.*data\.item"):
         read_log(saved(tmp_path, text))
 
 
@@ -56,8 +56,8 @@ def test_a_named_column_is_not_also_found_for_another_role(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"query": True}, "no query column. Its columns: uid, video, typed. .*data.query=typed"),
-        ({"timestamp": True}, "no timestamp column. Its columns: uid, video, typed"),
+        ({"query": True}, r"no query column. Its columns: uid \(ann\), .*data.query=typed"),
+        ({"timestamp": True}, r"no timestamp column. .*typed \(jazz\)\. If one of them"),
         ({"min_rating": 3}, "no rating column"),
         ({"user": "who"}, r"no column who \(data.user\)"),
         ({"item": 3}, "no column 3"),
@@ -74,7 +74,7 @@ def test_an_option_that_cannot_be_met_is_named(tmp_path, options, message):
 
 
 def test_two_columns_with_equal_claim_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"artist_id .* and track_id .* data\.item"):
+    with pytest.raises(InputError, match=r"data\.item=artist_id or data\.item=track_id"):
         read_log(saved(tmp_path, "user,artist_id,track_id\n1,2,3\n"))
 
 
@@ -116,8 +116,18 @@ def test_rows_below_min_rating_are_kept_and_counted(tmp_path):
         "path": str(path),
         "columns": {"user": "User", "item": "Film", "query": "Query", "rating": "Stars"},
         "file_columns": ["User", "Film", "Query", "Stars"],
+        "unused_columns": [],
+        "rows_read": 3,
+        "totals": 0,
+        "kinds": {},
+        "null_words": {},
         "rows": 3,
+        "rows_without_user": 0,
+        "rows_without_item": 1,
         "rows_below_min_rating": 1,
+        "rows_of_negative_weight": 0,
+        "rows_of_zero_weight": 0,
+        "clicks": 1,
     }
 
 
@@ -131,7 +141,7 @@ def test_a_rating_may_also_be_the_weight(tmp_path):
     assert rows(log) == [("196", "242", 3.0, True), ("22", "377", 1.0, False)]
 
 
-@pytest.mark.parametrize("weight", ["-1", "NaN", "inf", "many", "", "1,234"])
+@pytest.mark.parametrize("weight", ["NaN", "inf", "many", "", "1,234"])
 def test_a_faulty_weight_is_refused_with_its_place(tmp_path, weight):
     path = saved(tmp_path, f"user;item;plays\na;1;2\na;2;{weight}\n")
     with pytest.raises(InputError, match=r"log\.csv, line 3, column plays: "):
@@ -172,10 +182,10 @@ def test_a_named_column_replaces_the_one_with_the_standard_name():
 
 
 @pytest.mark.parametrize("missing", [None, float("nan"), ""])
-def test_a_frames_missing_user_is_refused_with_its_label(missing):
+def test_a_frames_row_without_a_user_makes_no_user(missing):
     frame = pd.DataFrame({"uid": ["ann", missing], "item": [1, 2]}, index=[10, 20])
-    with pytest.raises(InputError, match="row 20, column uid"):
-        as_log(frame)
+    graph = Graph.from_log(as_log(frame))
+    assert (list(graph.users), list(graph.items)) == (["ann"], [1, 2])
 
 
 @pytest.mark.parametrize(
@@ -255,8 +265,6 @@ def test_totals_are_left_out_with_a_warning_and_later_faults_keep_their_line(tmp
     ("last", "warning"),
     [
         (("Total", "2"), "read as a user"),
-        (("c", "\\N"), "data.missing"),
-        (("c", "NULL"), "data.missing"),
         (("1.23457E+18", "2"), "rounded"),
     ],
 )

@@ -150,7 +150,7 @@ def test_a_search_without_a_click_needs_no_weight(log):
         (lambda log: "clicks.csv", {}, "read_log"),
         (lambda log: log, {"items": ["v9"]}, "'v10', which is not in items"),
         (lambda log: log, {"weights": "stars"}, "column named stars"),
-        (lambda log: log.assign(w=[1, -2, 1, 1, 1]), {"weights": "w"}, "Row 1 .* w -2"),
+        (lambda log: log.assign(w=[1, np.inf, 1, 1, 1]), {"weights": "w"}, "Row 1 .* w inf"),
         (lambda log: log.assign(w=[1, 1, None, 1, 1]), {"weights": "w"}, "Row 2 .* w nan"),
         (lambda log: log.assign(w="many"), {"weights": "w"}, "Row 0 .* w many"),
         (lambda log: log.assign(w=1e300), {"weights": "w"}, "too large"),

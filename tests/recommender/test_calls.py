@@ -72,7 +72,7 @@ def test_a_failed_update_leaves_the_model_as_it_was():
     model = Recommender(Tripartite()).fit(search_log())
     expected = model.recommend()
     with pytest.raises(InputError):
-        model.partial_fit(pd.DataFrame({"user_id": ["new", None], "item_id": ["v1", "v2"]}))
+        model.partial_fit(pd.DataFrame({"user_id": ["new", "u1"], "item_id": [1e18, 2]}))
     pd.testing.assert_frame_equal(model.recommend(), expected, rtol=1e-5)
 
 

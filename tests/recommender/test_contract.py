@@ -277,6 +277,8 @@ def test_equal_scores_go_to_the_popular_item_and_then_the_earlier(algorithm, pat
 
 
 def test_a_user_who_has_seen_everything_gets_no_rows(algorithm, path):
-    log = pd.DataFrame({"user_id": ["a", "a", "b"], "item_id": [1, 2, 1], "query": "q", "timestamp": 0})
+    log = pd.DataFrame(
+        {"user_id": ["a", "a", "b"], "item_id": [1, 2, 1], "query": "q", "timestamp": 0}
+    )
     model = Recommender(algorithm, path[1], backend=path[0]).fit(log)
     assert model.recommend(["a"], k=5, fill="popular").empty

@@ -1,5 +1,7 @@
 """From the cells of a column to ids and numbers."""
 
+import functools
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,8 +12,13 @@ import pyarrow.compute as pc
 
 from graphrec_torch.data.reading.formats import TEXT, empty_to_null
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.tables import rows_spelling
 
 STRING = pd.StringDtype("pyarrow")
+POINT_ZERO = r"^(-?\d+)\.0+$"  # a whole number, as pandas writes it in a column with a gap
+_EXPONENT = r"^-?\d((\.\d+)?e\+\d\d?|\.\d+E\d\d?)$"  # as R, Arrow and Java write long floats
+_FRACTION = r"^-?\d+\.\d*[1-9]\d*$"
+_ROUNDED = "is a rounded id. Save ids as text or integers."
 
 
 class CellError(InputError):
@@ -56,16 +63,52 @@ def to_ids(cells: pa.ChunkedArray, role: str) -> pd.Series:
         cells = pc.if_else(pc.is_nan(cells.cast(kind)), None, cells.cast(kind))
         exact = 2.0 ** (np.finfo(kind.to_pandas_dtype()).nmant + 1)
         rounded = pc.greater(pc.abs(cells), exact).fill_null(False)
-        refuse(rounded, cells.to_pandas(), role, "is a rounded id. Save ids as text or integers.")
+        refuse(rounded, cells.to_pandas(), role, _ROUNDED)
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         with suppress(pa.ArrowInvalid):
             return to_series(cells.cast(pa.int64()))
     if str(kind) == "extension<arrow.uuid>":
         return cells.to_pandas().astype(STRING)
     try:
-        return to_series(cells.cast(TEXT))
+        text = cells.cast(TEXT)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise CellError(role, 0, f"holds {kind}. Save ids as text or integers.") from None
+    return to_series(text if role in ("query", "title") else _without_floats(text, role))
+
+
+def _without_floats(ids: pa.ChunkedArray, role: str) -> pa.ChunkedArray:
+    """`11.0` and `1e+05` are `11` and `100000`, except beside ids such as `11.5`."""
+    if not (_holds(ids, ".") or _holds(ids, "+")):
+        return ids
+    # These plain searches cost a fraction of what follows, which e-mail addresses are spared.
+    signs = [pc.ends_with(ids, ".0"), pc.ends_with(ids, "00")]
+    signs += [pc.match_substring(ids, mark) for mark in "+E" if _holds(ids, mark)]
+    suspects = ids.filter(functools.reduce(pc.or_, signs)).unique()
+    floats = suspects.filter(pc.match_substring_regex(suspects, f"{POINT_ZERO}|{_EXPONENT}"))
+    if not len(floats) or pc.any(pc.match_substring_regex(ids, _FRACTION)).as_py():
+        return ids
+    whole = pc.replace_substring_regex(floats, POINT_ZERO, r"\1")
+    long = pc.match_substring_regex(whole, _EXPONENT)
+    numbers = whole.filter(long).cast(pa.float64())
+    exact = pc.and_(pc.less(pc.abs(numbers), 2.0**53), pc.equal(numbers, pc.floor(numbers)))
+    spelt = pc.if_else(exact, numbers, None).cast(pa.int64()).cast(TEXT)
+    found = pc.index_in(ids, floats)
+    mended = pc.replace_with_mask(whole, long, spelt).take(found)
+    refuse(pc.and_(found.is_valid(), mended.is_null()), to_series(ids), role, _ROUNDED)
+    return pc.coalesce(mended, ids)
+
+
+def _holds(text: pa.ChunkedArray, character: str) -> bool:
+    held = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in text.chunks)
+    return any((part == ord(character)).any() for part in held)
+
+
+def spelling(cells: pa.ChunkedArray, words: Sequence[str]) -> np.ndarray:
+    """Which cells are text, and one of `words`."""
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    if kind not in (pa.string(), TEXT, pa.string_view()) or not len(cells):
+        return np.zeros(len(cells), bool)
+    return np.concatenate([rows_spelling(chunk, words) for chunk in cells.cast(TEXT).chunks])
 
 
 def to_numbers(cells: pd.Series, role: str, decimal: str | None = None) -> pd.Series:

@@ -112,7 +112,8 @@ class Delimited:
         if any(column.null_count < len(column) for column in columns[len(positions) :]):
             raise self._faulty_row()
         columns = columns[: len(positions)]
-        if pc.any(self._no_data(columns[:1], positions[:1])).as_py():
+        # One column mostly settles it, unless it has gaps of its own, as where guests have no id.
+        if all(pc.any(self._no_data(columns[:n], positions[:n])).as_py() for n in (1, None)):
             every = range(self._width)
             keep = pc.invert(self._no_data(self._parse(data, separator, every), every))
             columns = [column.filter(keep) for column in columns]
@@ -120,6 +121,18 @@ class Delimited:
 
     def place(self, row: int) -> str:
         return f"line {next(islice(self._rows(), row, None))[0]}"
+
+    def quoted(self, position: int, words: Sequence[str]) -> np.ndarray | bool:
+        """For the rows of `read` that spell one of `words`, whether they have it in quotes."""
+        if not self._quoted or position >= len(self.names):  # a folder's name gives further columns
+            return False
+        data, separator = self._text()
+        if not re.search('"({})"'.format("|".join(map(re.escape, words))).encode(), data):
+            return False
+        every = range(self._width)
+        keep = pc.invert(self._no_data(self._parse(data, separator, every), every))
+        [cells] = self._parse(data, separator, [position], bare_nulls=words)
+        return pc.is_in(cells.filter(keep), pa.array(words, TEXT)).to_numpy()
 
     def _text(self) -> tuple[memoryview, str]:
         """The rows of data, with a one-byte separator and quotes that pair up."""
@@ -166,8 +179,13 @@ class Delimited:
         )
 
     def _parse(
-        self, data: memoryview, separator: str, positions: Sequence[int]
+        self,
+        data: memoryview,
+        separator: str,
+        positions: Sequence[int],
+        bare_nulls: Sequence[str] = (),
     ) -> list[pa.ChunkedArray]:
+        """Cells less their outer spaces. With `bare_nulls` they keep them, to show as bare."""
         names = [str(at) for at in range(self._width)]
 
         def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
@@ -187,14 +205,15 @@ class Delimited:
                 pyarrow.csv.ConvertOptions(
                     include_columns=[names[at] for at in dict.fromkeys(positions)],
                     column_types=dict.fromkeys(names, TEXT),
-                    null_values=[""],
+                    null_values=bare_nulls or [""],
+                    quoted_strings_can_be_null=not bare_nulls,
                     strings_can_be_null=True,
                     check_utf8=False,
                 ),
             )
         except pa.ArrowInvalid:
             raise self._faulty_row() from None
-        return [_trimmed(table[str(at)]) for at in positions]
+        return [table[str(at)] if bare_nulls else _trimmed(table[str(at)]) for at in positions]
 
     def _no_data(self, columns: list[pa.ChunkedArray], positions: Sequence[int]) -> pa.ChunkedArray:
         """Rows of separators alone, and the header again, as where files were joined."""

@@ -6,12 +6,13 @@ import importlib.util
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from types import ModuleType
 
 from graphrec_torch.data.reading.sources import BLANK
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.tables import NULL_WORDS
 
 SEPARATORS = ("\t", "::", "|", ";", ",")  # those least likely to be part of a cell come first
 _MAX_TITLE_ROWS = 30
@@ -27,6 +28,7 @@ class Layout:
     header: list[str] | None
     skipped_lines: int  # those above the first row of data
     sample: list[list[str]]  # the first rows of data
+    doubt: str | None = None  # why the first row may be the other thing: "numbers", "words", "name"
 
     @property
     def width(self) -> int:
@@ -79,9 +81,14 @@ def find_layout(
 
     Only a log may be split at spaces: titles and lists of ids have spaces in their cells.
     """
+    if head and head[0].startswith("%%MatrixMarket"):
+        raise InputError(
+            f"{name} is a Matrix Market file, not a log. In Python, give scipy.io.mmread's matrix "
+            "to fit; or save one row an event, under the header user,item."
+        )
     candidates = [separator] if separator else [*SEPARATORS, " "] if is_log else [*SEPARATORS]
     splits = {candidate: list(split_rows(head, candidate)) for candidate in candidates}
-    splits = {candidate: rows for candidate, rows in splits.items() if rows}
+    splits = {key: _without_remarks(rows) for key, rows in splits.items() if rows}
     if not any(line.strip(BLANK) for line in head) or not splits:
         return Layout(",", None, len(head), [])
 
@@ -95,9 +102,23 @@ def find_layout(
     splits = {key: [row for row in rows if row[0] > preamble] for key, rows in splits.items()}
     chosen = separator or _steadiest(splits)
     rows = splits.get(chosen, [])
+    doubt = None
     if header is None:
-        header = _looks_like_header([cells for _, cells in rows], count_known, is_log)
-    return _layout(chosen, head, rows, header)
+        header, doubt = _judge_first_row([cells for _, cells in rows], count_known, is_log)
+    return replace(_layout(chosen, head, rows, header), doubt=doubt)
+
+
+def _without_remarks(rows: list[Row]) -> list[Row]:
+    """Of the comments at the top, only one as wide as the rows below it can be their header."""
+    count = next((at for at, (_, cells) in enumerate(rows) if not _is_comment(cells[0])), 0)
+    comments = [(line, cells[len(cells[0]) == 1 :]) for line, cells in rows[:count]]
+    fitting = [row for row in comments if len(row[1]) == len(rows[count][1])]
+    has_number_column = count == 1 and rows[0][1][0] == "#" and len(rows[0][1]) == len(rows[1][1])
+    return rows if has_number_column else fitting + rows[count:]
+
+
+def _is_comment(line: str) -> bool:
+    return line in ("#", "%") or line.startswith(("# ", "% ", "%%"))
 
 
 def _layout(separator: str, head: list[str], rows: list[Row], has_header: bool) -> Layout:
@@ -146,7 +167,7 @@ def _preamble_lines(head: list[str]) -> int:
     bare = [line.strip(BLANK) for line in head]
     is_title = re.fullmatch(r"[^\W\d]+ [^\W\d][^\t,;|]*", bare[0]) and bare[1:2] == [""]
     start = 1 if is_title and any(re.search(r"[\t,;|]|::", line) for line in bare) else 0
-    is_skipped = [not line or line.startswith(("# ", "% ", "%%")) or line == "#" for line in bare]
+    is_skipped = [not line or _is_comment(line) for line in bare]
     return next((at for at in range(start, len(head)) if not is_skipped[at]), len(head))
 
 
@@ -166,22 +187,31 @@ def _steadiest(splits: dict[str, list[Row]]) -> str:
     return " " if " " in splits else "\t"
 
 
-def _looks_like_header(
+def _judge_first_row(
     rows: list[list[str]], count_known: Callable[[Sequence[str]], int], is_log: bool
-) -> bool:
-    """Is a first row with few usual names a header? When in doubt, it is data."""
-    if not rows or any(re.fullmatch(r"[-\d.,: /]+", cell) for cell in rows[0]):
-        return False
+) -> tuple[bool, str | None]:
+    """Is a first row with few usual names a header, and what leaves a doubt? See `Layout`."""
+    if not rows:
+        return False, None
     first, *rest = rows
-    for at, cell in enumerate(first):
-        below = [row[at] for row in rest if at < len(row) and row[at]]
-        if count_known([cell]) and cell not in below:
-            return True
-        numbered = len(below) > 1 and all(re.search(r"\d", value) for value in below)
-        stands_out = all(map(str.isdecimal, below)) or not re.search(r"\d", "".join(first))
-        if is_log and numbered and stands_out:
-            return True
-    return False
+    columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
+    is_new = [cell not in below for cell, below in zip(first, columns, strict=True)]
+    counting = [str(at) for at in range(len(first))]
+    if is_log and len(first) > 2 and first == ["", *counting[:-1]]:  # pandas, with its index
+        return True, None
+    if first == counting and rest and (len(first) > 2 or is_new[0]):
+        return False, "numbers"
+    if any(re.fullmatch(r"[-\d.,: /]+", cell) or cell in NULL_WORDS for cell in first):
+        return False, None
+    is_wordy = not re.search(r"\d", "".join(first))
+    numbered = [c for c in columns if is_log and len(c) > 1 and all(re.search(r"\d", v) for v in c)]
+    if any(all(re.fullmatch(r"[-\d.,: /]+", value) for value in below) for below in numbered):
+        return True, None
+    if any(new and count_known([cell]) for cell, new in zip(first, is_new, strict=True)):
+        return True, "name"
+    if is_wordy and numbered:
+        return True, "words"
+    return False, "words" if is_wordy and rest and all(is_new) else None
 
 
 def is_adjacency(layout: Layout) -> bool:

@@ -2,38 +2,63 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from graphrec_torch.data.reading.cells import STRING, CellError, refuse, to_numbers
+from graphrec_torch.data.reading.cells import STRING, CellError, refuse, spelling, to_numbers
 from graphrec_torch.data.reading.columns import Column
+from graphrec_torch.data.reading.formats import TEXT, Adjacency, Delimited
+from graphrec_torch.data.reading.tables import Table
 from graphrec_torch.data.reading.times import join_clock, join_date, parse_times
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.tables import NULL_WORDS
 
 ID_COLUMNS = {"user": "user_id", "item": "item_id", "query": "query"}
 DATE_PIECES = ("year", "month", "day")
 _TOTAL = r"(?i)(?:.* )?(?:(?:sub)?totals?|sum):?"
-_DATABASE_NULLS = ("\\N", "NULL")
+Missing = str | Sequence[str] | None
+"""The words for an empty cell, in place of the usual ones."""
 
 
-def with_missing(cells: pd.Series, missing: str) -> pd.Series:
-    """Empty the cells that spell `missing`."""
-    return cells.mask(cells.eq(missing).fillna(False)) if cells.dtype == STRING else cells
+def missing_words(missing: Missing) -> list[str] | None:
+    if isinstance(missing, str | int | float):
+        return [str(missing)]
+    return None if missing is None else [str(word) for word in missing]
 
 
-def warn_of_false_ids(ids: pd.Series, where: str) -> None:
-    """Any text is an id, but some is more likely what an export made of a gap or a long number."""
+def without_null_words(
+    table: Table, role: str, missing: Missing
+) -> tuple[pa.ChunkedArray, dict[str, int]]:
+    """A role's cells with the words for an empty cell made null, and how often each stood there.
+
+    The usual words count only where they are bare, in a text file. Named ones count everywhere.
+    """
+    cells, named = table.cells[role], missing_words(missing)
+    is_text = [isinstance(part.reader, Delimited | Adjacency) for part in table.parts]
+    if named is None and not any(is_text):
+        return cells, {}
+    empty, start = spelling(cells, NULL_WORDS if named is None else named), 0
+    for part, may_be_bare in zip(table.parts, is_text, strict=True):
+        own, start = empty[start : start + part.rows], start + part.rows
+        if named is None and not may_be_bare:
+            own[:] = False
+        elif named is None and isinstance(part.reader, Delimited) and own.any():
+            own &= np.logical_not(part.reader.quoted(part.positions[role], NULL_WORDS))
+    if not empty.any():
+        return cells, {}
+    cells = cells.cast(TEXT)
+    counts = cells.filter(empty).value_counts().to_pylist()
+    return pc.if_else(empty, None, cells), {each["values"]: each["counts"] for each in counts}
+
+
+def warn_of_rounded_ids(ids: pd.Series, where: str) -> None:
+    """Any text is an id, but some is more likely what a spreadsheet made of a long number."""
     if ids.dtype != STRING:
         return
-    for null in _DATABASE_NULLS:
-        if count := int(ids.eq(null).sum()):
-            warnings.warn(
-                f"{where}: {null} is read as an id, in {count:,} of {len(ids):,} rows. "
-                f"If it marks an empty cell, set data.missing='{null}'.",
-                stacklevel=3,
-            )
     head = ids.iloc[:1000].dropna()
     if len(rounded := head[head.str.fullmatch(r"\d[.,]\d+E\+\d\d")]):
         warnings.warn(
@@ -65,11 +90,6 @@ def find_totals(cells: Mapping[str, pd.Series], place: Callable[[int, str], str]
 def log_columns(
     cells: Mapping[str, pd.Series], timestamp: Column, time_format: str | None, decimal: str | None
 ) -> dict[str, pd.Series]:
-    users = cells["user"]
-    missing = users.isna()
-    if not pd.api.types.is_numeric_dtype(users):
-        missing |= users.eq("").fillna(False).astype(bool)
-    refuse(missing, users, "user", "where every row needs a user. Fill it in or remove the row.")
     log = {name: cells[role] for role, name in ID_COLUMNS.items() if role in cells}
 
     if (times := _time_cells(cells)) is not None:
@@ -82,9 +102,7 @@ def log_columns(
         if timestamp is True:
             refuse(log["timestamp"].isna(), times, "timestamp", "where this task needs a time.")
     if "weight" in cells:
-        weights = _amounts(cells, "weight", decimal).fillna(1.0)
-        refuse(weights < 0, cells["weight"], "weight", "is negative. Weights start from 0.")
-        log["weight"] = weights
+        log["weight"] = _amounts(cells, "weight", decimal).fillna(1.0)
     return log
 
 
@@ -112,8 +130,18 @@ def liked(
 
 
 def require_clicks(log: pd.DataFrame) -> None:
-    """Refuse a first log of which `min_rating` leaves nothing. An update may well be such."""
+    """Refuse a first log of which a filter leaves nothing. An update may well be such."""
     source = log.attrs.get("source", {})
+    if not source.get("rows") and (kinds := source.get("kinds")):
+        raise InputError(
+            f"data.events leaves nothing of {source['path'] or 'the log'}, whose kinds are "
+            f"{', '.join(kinds)}. List some of those."
+        )
+    if source.get("rows_without_user") and log["user_id"].isna().all():
+        raise InputError(
+            f"No row of {source['path'] or 'the log'} has a user in column "
+            f"{source['columns']['user']}. Name another with data.user."
+        )
     if (highest := source.get("highest_rating")) is not None:
         min_rating = source["options"]["min_rating"]
         if not highest >= min_rating and not log.get("liked", pd.Series(True)).all():

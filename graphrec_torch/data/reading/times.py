@@ -50,6 +50,11 @@ def parse_times(series: pd.Series, time_format: str | None = None) -> pd.Series:
     return times.rename(series.name)
 
 
+def row_times(index: pd.Index) -> pd.Series:
+    """The order of the rows as their time: row n, counted from 0, at n seconds after 1970."""
+    return parse_times(pd.Series(np.arange(len(index)), index), "s")
+
+
 def join_date(year: pd.Series, month: pd.Series, day: pd.Series) -> pd.Series:
     """Text for `parse_times` from three columns."""
     month, day = (_text(part).str.pad(2, fillchar="0") for part in (month, day))
