@@ -3,20 +3,27 @@
 import os
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from graphrec_torch.data.log import as_log, read_log, read_titles, source_record
+from graphrec_torch.data.reading.cells import STRING, to_series
+from graphrec_torch.data.reading.columns import Role
+from graphrec_torch.data.reading.tables import FileOptions, read_table
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.output.files import atomic
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A log, with its own test split and the titles of its items and queries if it has them."""
+    """A log, with its own test split and the titles of its items and queries if it has them.
+
+    Where there are `histories`, the test users are not in `log`: each has a history there, and its
+    next item in `test`.
+    """
 
     name: str
     log: pd.DataFrame
@@ -25,6 +32,7 @@ class Dataset:
     query_titles: pd.Series | None = None
     credit: str = ""
     synthetic: bool = False
+    histories: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,8 @@ class PublicSet:
     log: str
     credit: str
     test: str | None = None
+    prefixes: str | None = None  # a test file whose rows are a history and its next item
+    title_columns: tuple[str, str] | None = None  # the item and its title, in a Parquet log
     titles: tuple[str, str] | None = None  # the file and its encoding
     query_titles: tuple[str, str] | None = None
     downloads: Mapping[str, str] = field(default_factory=dict)  # address -> md5
@@ -45,6 +55,8 @@ _GROUPLENS = "https://files.grouplens.org/datasets"
 _RECZOO = "https://huggingface.co/datasets/reczoo"
 _MOVIELENS = "MovieLens, by GroupLens Research (Harper and Konstan 2015). For research use only."
 _LIGHTGCN = "Split by He et al. 2020 (LightGCN)."
+_NO_TERMS = "Its terms of use are not known."
+_BY_POSITION: dict[str, Any] = {"timestamp": "position", "time_format": "s"}
 
 PUBLIC_SETS = {
     "ml-100k": PublicSet(
@@ -112,6 +124,44 @@ PUBLIC_SETS = {
         "MovieTweetings 100K (Dooms, De Pessemier and Martens 2013). MIT licence.",
         titles=("movies.dat", "utf-8"),
     ),
+    "amazon-beauty": PublicSet(
+        "amazon-beauty",
+        "sequences.txt",
+        "Amazon reviews of beauty products, collected by McAuley, Targett, Shi and van den Hengel "
+        f"2015, and put in order by Zhou et al. 2020 (S3-Rec). {_NO_TERMS}",
+        options={"format": "adjacency", "timestamp": "row"},
+    ),
+    "bestbuy-xbox": PublicSet(
+        "bestbuy-xbox",
+        "clicks.csv.gz",
+        "Searches for Xbox games, from Best Buy and the ACM's San Francisco Bay Area chapter. "
+        "The rules of their 2012 Kaggle competition apply.",
+        titles=("sku_name.tsv", "utf-8"),
+        options={"timestamp": "click_time"},
+    ),
+    "diginetica-sessions": PublicSet(
+        "diginetica-sessions",
+        "train.csv.gz",
+        "Shop sessions that DIGINETICA gave to the CIKM Cup 2016. Split by Wu et al. 2019 "
+        f"(SR-GNN). {_NO_TERMS}",
+        prefixes="test.csv.gz",
+        options=_BY_POSITION,
+    ),
+    "ecomm-events": PublicSet(
+        "ecomm-events",
+        "events.csv.gz",
+        "Shop events from Alibaba's Tianchi competition for CIKM 2019, as sampled by Xue et al. "
+        f"2020 (DyHATR). {_NO_TERMS}",
+    ),
+    "online-retail": PublicSet(
+        "online-retail",
+        "onlineretail.parquet",
+        "Online Retail, the invoices of a British shop (Chen, Sain and Guo 2012), from the R "
+        "package onlineretail, which gives its licence as CC0.",
+        title_columns=("StockCode", "Description"),
+        # As a rating, the quantity keeps returns out of the graph without weighing the purchases.
+        options={"rating": "Quantity", "min_rating": 1},
+    ),
 }
 DATASETS = ("example", *PUBLIC_SETS)
 _FILE_OPTIONS = ("encoding", "format", "separator", "header", "escape", "decimal", "missing")
@@ -125,13 +175,16 @@ def load_dataset(name: str, **log_options: Any) -> Dataset:
         return _example({key: options[key] for key in options if key not in _FILE_OPTIONS})
     public = PUBLIC_SETS[name]
     folder = _local_folder(public) or _download(name, public)
+    # True asks for a column without naming it, which the set has done.
+    named = {key for key, value in public.options.items() if isinstance(value, str)}
+    options = {key: value for key, value in options.items() if not (value is True and key in named)}
     options = {**public.options, **options}
 
     def titles(file: tuple[str, str] | None) -> pd.Series | None:
         present = file is not None and (folder / file[0]).is_file()
         return read_titles(folder / file[0], encoding=file[1]) if file and present else None
 
-    return Dataset(
+    dataset = Dataset(
         name,
         read_log(folder / public.log, **options),
         read_log(folder / public.test, **options) if public.test else None,
@@ -139,6 +192,32 @@ def load_dataset(name: str, **log_options: Any) -> Dataset:
         titles(public.query_titles),
         public.credit,
     )
+    if public.prefixes:
+        histories, test = _histories_and_next(folder / public.prefixes)
+        dataset = replace(dataset, histories=histories, test=test)
+    if public.title_columns:
+        dataset = replace(dataset, titles=_usual_titles(folder / public.log, *public.title_columns))
+    return dataset
+
+
+def _histories_and_next(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each row `prefix,next` as a user of its own. The training sessions' ids are numbers."""
+    roles = {name: Role([], name) for name in ("prefix", "next")}
+    cells = read_table(path, roles, lambda *_: roles, FileOptions()).cells
+    prefixes = to_series(cells["prefix"]).str.split()
+    users = ("test-" + prefixes.index.astype(str)).astype(STRING)
+    histories = pd.DataFrame({"user": users, "item": prefixes}).explode("item", ignore_index=True)
+    histories = histories.astype(STRING).assign(position=histories.groupby("user").cumcount())
+    test = {"user": users, "item": to_series(cells["next"]), "position": prefixes.str.len()}
+    return as_log(histories, **_BY_POSITION), as_log(pd.DataFrame(test), **_BY_POSITION)
+
+
+def _usual_titles(path: Path, item: str, title: str) -> pd.Series:
+    """Each item's commonest title. Rarer ones are mostly remarks, such as "damaged"."""
+    rows = pd.read_parquet(path, columns=[item, title]).dropna().astype(STRING)
+    counts = rows.groupby([item, title]).size().sort_values(ascending=False, kind="stable")
+    titles = counts.index.to_frame(index=False).drop_duplicates(item).set_index(item)[title]
+    return titles.str.strip().rename("title").rename_axis("item_id")
 
 
 def _example(options: dict[str, Any]) -> Dataset:

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import threading
@@ -5,8 +6,10 @@ import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pandas as pd
 import pytest
 
+from graphrec_torch import Graph
 from graphrec_torch.data.datasets import PUBLIC_SETS, load_dataset
 from graphrec_torch.data.log import read_log
 from graphrec_torch.errors import InputError
@@ -104,6 +107,11 @@ def test_the_example_is_marked_synthetic_and_has_a_title_for_each_item():
         ("yelp2018", 31_668, 1_237_259, 324_147, None),
         ("lastfm", 1_892, 186_479, None, 17_632),
         ("movietweetings", 16_554, 100_000, None, 10_506),
+        ("amazon-beauty", 22_363, 198_502, None, None),
+        ("bestbuy-xbox", 38_024, 42_365, None, 437),
+        ("diginetica-sessions", 186_670, 906_140, 60_858, None),
+        ("ecomm-events", 1_476, 85_213, None, None),
+        ("online-retail", 4_372, 541_909, None, 3_958),
     ],
 )
 def test_a_public_set_has_its_published_size(
@@ -129,3 +137,37 @@ def test_lastfm_has_tags_as_queries_and_names_with_their_quotes(data_folder, loc
 def test_lastfm_listening_counts_load_as_weights(data_folder):
     log = read_log(data_folder / "hetrec-lastfm/user_artists.dat", weight="weight")
     assert (len(log), rows(log[:1])) == (92_834, [("2", "51", 13_883)])
+
+
+def in_seconds(log):
+    return [(user, item, time.timestamp()) for user, item, time in rows(log)]
+
+
+def test_a_set_with_only_an_order_has_it_as_times(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRAPHREC_DATA", str(tmp_path))
+    saved(tmp_path, "1 9 8\n2 7 9\n", "amazon-beauty/sequences.txt")
+    log = load_dataset("amazon-beauty", timestamp=True).log
+    assert in_seconds(log) == [("1", "9", 0), ("1", "8", 1), ("2", "7", 2), ("2", "9", 3)]
+
+
+def test_each_test_prefix_is_a_new_users_history(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRAPHREC_DATA", str(tmp_path))
+    files = {
+        "train": b"session,position,item\n0,0,5\n0,1,6\n",
+        "test": b"prefix,next\n6 5,6\n6,5\n",
+    }
+    for name, text in files.items():
+        saved(tmp_path, gzip.compress(text), f"diginetica-sessions/{name}.csv.gz")
+    dataset = load_dataset("diginetica-sessions")
+    assert in_seconds(dataset.log) == [("0", "5", 0), ("0", "6", 1)]
+    histories = [("test-0", "6", 0), ("test-0", "5", 1), ("test-1", "6", 0)]
+    assert in_seconds(dataset.histories) == histories
+    assert in_seconds(dataset.test) == [("test-0", "6", 2), ("test-1", "5", 1)]
+
+
+def test_online_retail_has_an_edge_for_each_known_customers_purchase(data_folder, local_only):
+    lines = pd.read_parquet(data_folder / "online-retail/onlineretail.parquet")
+    bought = lines.loc[lines["Quantity"] > 0, ["CustomerID", "StockCode"]].dropna()
+    dataset = load_dataset("online-retail")
+    assert Graph.from_log(dataset.log).user_item._nnz() == len(bought.drop_duplicates())
+    assert dataset.titles["85123A"] == "WHITE HANGING HEART T-LIGHT HOLDER"

@@ -1,0 +1,1 @@
+name: ecomm-events
