@@ -352,3 +352,10 @@ def test_a_workbook_is_read_like_its_text(tmp_path):
     book.save(tmp_path / "log.xlsx")
     with pytest.warns(UserWarning, match="not Notes"):
         assert rows(read_log(tmp_path / "log.xlsx")) == [("007", "501", day), ("7", None, day)]
+
+
+@pytest.mark.parametrize("form", ["{}\n{}", "[{},{}]"])
+def test_json_booleans_can_be_the_kinds_of_event(tmp_path, form):
+    records = ({"user": "a", "item": item, "clicked": item == "x"} for item in "xy")
+    path = saved(tmp_path, form.format(*map(json.dumps, records)))
+    assert read_log(path, event="clicked", events=["true"])["item_id"].tolist() == ["x"]

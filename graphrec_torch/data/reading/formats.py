@@ -380,13 +380,15 @@ class Json:
         table, names = self._table, [self.names[at] for at in positions]
         absent = pa.chunked_array([pa.nulls(len(table))])
         found = [table[name] if name in table.column_names else absent for name in names]
-        if table.num_columns and all(c.type in (pa.int64(), pa.string(), pa.null()) for c in found):
+        exact = pa.int64(), pa.string(), pa.bool_(), pa.null()
+        if table.num_columns and all(column.type in exact for column in found):
             return [column.cast(TEXT) for column in found]
         # Arrow refuses a mix of numbers and text, and rounds numbers that do not fit 64 bits.
         columns: dict[str, list[str | None]] = {name: [] for name in names}
         for place, record in self._records():
             for name, column in columns.items():
                 value = record.get(name)
+                value = json.dumps(value) if isinstance(value, bool) else value
                 if not isinstance(value, str | None) or not _is_unicode(value):
                     raise InputError(
                         f"{self.source}, {place}, column {name}: "
