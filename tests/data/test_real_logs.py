@@ -121,6 +121,17 @@ def test_a_null_word_is_empty_where_it_is_bare_and_an_id_in_quotes(tmp_path, wor
     assert read_ids(path, "user") == [word, f"x{word}"]
 
 
+def test_a_file_that_quotes_every_cell_gets_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match=r"data\.missing=NA"):
+        read_log(path := saved(tmp_path, '"user","item"\n"NA","1"\n"NA","2"\n'))
+    assert rows(read_log(path, missing="NA")) == [(None, "1"), (None, "2")]
+
+
+def test_a_total_under_the_items_is_no_guests_row(tmp_path):
+    with pytest.warns(UserWarning, match="left out as a total"):
+        assert rows(read_log(saved(tmp_path, "item;user\n5;11,0\nTotal;\n"))) == [("11", "5")]
+
+
 def test_float_ids_are_whole_in_lists_and_parts_too(tmp_path):
     assert read_ids(saved(tmp_path, "11.0\n11\n007\n1e3\n"), "user") == ["11", "007", "1e3"]
     assert read_ids(saved(tmp_path, "1.0\n1.5\n"), "item") == ["1.0", "1.5"]

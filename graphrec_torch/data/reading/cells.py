@@ -15,9 +15,9 @@ from graphrec_torch.errors import InputError
 from graphrec_torch.output.tables import rows_spelling
 
 STRING = pd.StringDtype("pyarrow")
-POINT_ZERO = r"^(-?\d+)\.0+$"  # a whole number, as pandas writes it in a column with a gap
+POINT_ZERO = r"^(-?\d+)(?:\.0+|,0)$"  # a whole number, as pandas writes it in a column with a gap
 _EXPONENT = r"^-?\d((\.\d+)?e\+\d\d?|\.\d+E\d\d?)$"  # as R, Arrow and Java write long floats
-_FRACTION = r"^-?\d+\.\d*[1-9]\d*$"
+_FRACTION = r"^-?\d+[.,]\d*[1-9]\d*$"
 _ROUNDED = "is a rounded id. Save ids as text or integers."
 
 
@@ -78,10 +78,10 @@ def to_ids(cells: pa.ChunkedArray, role: str) -> pd.Series:
 
 def _without_floats(ids: pa.ChunkedArray, role: str) -> pa.ChunkedArray:
     """`11.0` and `1e+05` are `11` and `100000`, except beside ids such as `11.5`."""
-    if not (_holds(ids, ".") or _holds(ids, "+")):
+    if not any(_holds(ids, mark) for mark in ".,+"):
         return ids
     # These plain searches cost a fraction of what follows, which e-mail addresses are spared.
-    signs = [pc.ends_with(ids, ".0"), pc.ends_with(ids, "00")]
+    signs = [pc.ends_with(ids, "0")]
     signs += [pc.match_substring(ids, mark) for mark in "+E" if _holds(ids, mark)]
     suspects = ids.filter(functools.reduce(pc.or_, signs)).unique()
     floats = suspects.filter(pc.match_substring_regex(suspects, f"{POINT_ZERO}|{_EXPONENT}"))

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -107,4 +108,4 @@ def _name(kind: object) -> str:
 
 
 def _key(kind: object) -> str:
-    return _name(kind).casefold()
+    return unicodedata.normalize("NFKC", _name(kind)).casefold().rstrip(".")

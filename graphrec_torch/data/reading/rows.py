@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphrec_torch.data.reading.cells import STRING, CellError, refuse, spelling, to_numbers
-from graphrec_torch.data.reading.columns import Column
+from graphrec_torch.data.reading.columns import Column, setting
 from graphrec_torch.data.reading.formats import TEXT, Adjacency, Delimited
 from graphrec_torch.data.reading.tables import Table
 from graphrec_torch.data.reading.times import join_clock, join_date, parse_times
@@ -47,7 +47,15 @@ def without_null_words(
         if named is None and not may_be_bare:
             own[:] = False
         elif named is None and isinstance(part.reader, Delimited) and own.any():
-            own &= np.logical_not(part.reader.quoted(part.positions[role], NULL_WORDS))
+            quoted = own & part.reader.quoted(part.positions[role], NULL_WORDS)
+            own &= ~quoted
+            if role in ("user", "item") and quoted.sum() > 1:  # some programs quote every cell
+                word = cells[start - part.rows + int(quoted.argmax())].as_py()
+                warnings.warn(
+                    f"{part.reader.source}: {word} is in quotes, so it is read as an id. "
+                    f"If it marks an empty cell, set {setting('missing', word)}.",
+                    stacklevel=3,
+                )
     if not empty.any():
         return cells, {}
     cells = cells.cast(TEXT)
@@ -69,22 +77,28 @@ def warn_of_rounded_ids(ids: pd.Series, where: str) -> None:
 
 
 def find_totals(cells: Mapping[str, pd.Series], place: Callable[[int, str], str]) -> np.ndarray:
-    """The positions of a spreadsheet's totals: rows so labelled, with no item and no query."""
-    users, bare = cells["user"], cells["item"].isna()
-    if users.dtype != STRING:
-        return np.empty(0, np.int64)
-    if "query" in cells:
-        bare &= cells["query"].isna()
-    rows = np.flatnonzero(bare)
-    rows = rows[users[bare].str.fullmatch(_TOTAL).to_numpy(bool, na_value=False)]
-    if len(rows):
-        first, more = int(rows[0]), f", like {len(rows) - 1:,} more" * (len(rows) > 1)
-        message = f"{users.iloc[first]!r} has no item, and is left out as a total{more}."
-        warnings.warn(f"{place(first, 'user')}: {message}", stacklevel=3)
-    elif re.fullmatch(_TOTAL, last := str(users.iloc[-1])) and users.eq(last).sum() == 1:
-        message = f"{last!r} has an item or a query, and is read as a user. Remove it if it is not."
-        warnings.warn(f"{place(len(users) - 1, 'user')}: {message}", stacklevel=3)
-    return rows
+    """The positions of a spreadsheet's totals: rows whose only id is such a label."""
+    found = [np.empty(0, np.int64)]
+    for role, other in (("user", "item"), ("item", "user")):
+        if (labels := cells[role]).dtype != STRING:
+            continue
+        bare = cells[other].isna() & (cells["query"].isna() if "query" in cells else True)
+        rows = np.flatnonzero(bare)
+        found.append(
+            rows := rows[labels[bare].str.fullmatch(_TOTAL).to_numpy(bool, na_value=False)]
+        )
+        if len(rows):
+            first, more = int(rows[0]), f", like {len(rows) - 1:,} more" * (len(rows) > 1)
+            message = f"{labels.iloc[first]!r} has no {other}, and is left out as a total{more}."
+            warnings.warn(f"{place(first, role)}: {message}", stacklevel=3)
+        elif (
+            role == "user"
+            and re.fullmatch(_TOTAL, last := str(labels.iloc[-1]))
+            and labels.eq(last).sum() == 1
+        ):
+            message = "has an item or a query, and is read as a user. Remove it if it is not."
+            warnings.warn(f"{place(len(labels) - 1, role)}: {last!r} {message}", stacklevel=3)
+    return np.concatenate(found)
 
 
 def log_columns(
