@@ -29,6 +29,7 @@ data:
   name: null
   path: null
   test_path: null
+  history_path: null  # the test users' histories, in place of their training rows
   titles: null
   title: null
   user: null

@@ -16,7 +16,16 @@ from graphrec_torch.data.reading.columns import NoColumnError
 from graphrec_torch.data.reading.rows import require_clicks
 from graphrec_torch.errors import InputError
 
-_NOT_FOR_READERS = ("name", "path", "test_path", "titles", "title", "fold_queries", "edges")
+_NOT_FOR_READERS = (
+    "name",
+    "path",
+    "test_path",
+    "history_path",
+    "titles",
+    "title",
+    "fold_queries",
+    "edges",
+)
 _FILE_KEYS = ("data.format", "data.separator", "data.header", "data.decimal", "data.missing")
 
 
@@ -33,6 +42,8 @@ def load_data(
         config.refuse(*_FILE_KEYS, because="data.path names no log")
         if data.test_path is not None:
             raise InputError("data.test_path needs data.path, the log to learn from. Add it.")
+    if data.history_path is not None and data.test_path is None:
+        raise InputError("data.history_path needs data.test_path, with each history's next items.")
     if data.path is not None and data.min_rating is None and data.rating:
         config.refuse("data.rating", because="ratings count only with data.min_rating")
     titles = load_titles(config)
@@ -49,7 +60,8 @@ def load_data(
         ) from None
     require_clicks(dataset.log)
     if data.test_path is not None:
-        dataset = replace(dataset, test=_read_test(config, dataset.log, options))
+        history = data.history_path and read_log(data.history_path, **options)
+        dataset = replace(dataset, test=_read_test(config, dataset.log, options), histories=history)
     return dataset if titles is None else replace(dataset, titles=titles)
 
 
@@ -63,7 +75,7 @@ def load_titles(config: Config) -> Any:
 
 def input_paths(config: Config) -> list[str]:
     """The files that the run reads, for `check_output(config.output, input_paths(config))`."""
-    paths = config.data.path, config.data.test_path, config.data.titles
+    paths = config.data.path, config.data.test_path, config.data.history_path, config.data.titles
     others = [*build.edge_files(config).values(), *id_files(config)]
     return [path for path in paths if path is not None] + others
 
@@ -76,6 +88,8 @@ def _read_test(config: Config, log: pd.DataFrame, options: dict[str, Any]) -> pd
         options.pop(role, None)
         if not (name := source["columns"].get(role, "")).isdecimal():  # a guess is made anew
             aliases.append(name)
+    if "timestamp" in log and (name := source["columns"].get("timestamp")):  # not the rows' order
+        options["timestamp"], options["aliases"]["timestamp"] = None, [name]
     if Path(path).suffix != Path(source["path"]).suffix:
         options.pop("format", None)
     if "events" in options:  # its kinds go by the log's name too, if it has any

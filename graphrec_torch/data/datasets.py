@@ -186,7 +186,7 @@ def load_dataset(name: str, **log_options: Any) -> Dataset:
 
     dataset = Dataset(
         name,
-        read_log(folder / public.log, **options),
+        _named(read_log(folder / public.log, **options), name),
         read_log(folder / public.test, **options) if public.test else None,
         titles(public.titles),
         titles(public.query_titles),
@@ -224,12 +224,17 @@ def _example(options: dict[str, Any]) -> Dataset:
     from graphrec_torch.data.synthetic import example_log
 
     log, titles = example_log()
-    log = as_log(log, **options)
+    log = _named(as_log(log, **options), "example")
     roles = {"user": "user_id", "item": "item_id", "query": "query", "timestamp": "timestamp"}
     used = {role: name for role, name in roles.items() if options.get(role) is not False}
     log.attrs["source"] = source_record(log, used, list(log.columns), {}) | {"path": "example"}
     credit = "A synthetic search log, made by a seeded generator."
     return Dataset("example", log, titles=titles, credit=credit, synthetic=True)
+
+
+def _named(log: pd.DataFrame, name: str) -> pd.DataFrame:
+    log.attrs["dataset"] = name  # by which `evaluate` finds the published protocol
+    return log
 
 
 def _local_folder(public: PublicSet) -> Path | None:

@@ -6,27 +6,34 @@ from typing import Any, cast
 
 import pandas as pd
 
+from graphrec_torch.data.datasets import Dataset
+from graphrec_torch.data.foreign import TableLike
 from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.evaluation.backtest import Backtest
 from graphrec_torch.evaluation.candidates import Candidates, config_of, is_fitted, labelled
-from graphrec_torch.evaluation.data import Data, is_data, log_or_graph, rows_to_test
+from graphrec_torch.evaluation.data import Data, as_rows, is_data, log_or_graph, rows_to_test
 from graphrec_torch.evaluation.holdout import Holdout, Progress
 from graphrec_torch.evaluation.list_tables import measure_table
 from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import MetricLike, parse_metrics
+from graphrec_torch.evaluation.protocols import default_split, excludes_seen, own_test
 from graphrec_torch.evaluation.record import Setup, snapshot
 from graphrec_torch.evaluation.results import Evaluation
 from graphrec_torch.evaluation.splits import GivenTest, RandomSplit, Split, repeated
-from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 
 
 def evaluate(
     algorithms: Candidates,
-    log: Data,
+    log: Data | Dataset,
     test: Data | Split | None = None,
     *,
     k: int = 10,
     metrics: Iterable[MetricLike] | MetricLike | None = None,
+    exclude_seen: bool | None = None,
+    history: TableLike | None = None,
+    unknown: str = "skip",
+    fill: str | None = None,
     repeats: int = 1,
     clicks: Sequence[int] | None = None,
     sample: int | None = None,
@@ -41,11 +48,15 @@ def evaluate(
     Each is an `Algorithm`, its name or an `Auto`; or something trained elsewhere: an operator, a
     table of recommendations, or scores in any form that `Scores` takes.
 
-    `log` may also be a `Graph` or a users × items matrix. `test` is a split of it, or the test
-    data itself; by default it is a random tenth of the pairs. `metrics` are names, `Metric`s or
-    functions. `repeats` draws a random split that many times. `clicks` and `sample` narrow the
-    users; see `Holdout`. Other keywords, such as `device`, are `Recommender`'s, or come with
-    `recommender`. `on_holdout` is shown the first split before anything is measured.
+    `log` may also be a `Dataset`, a `Graph` or a users × items matrix. `test` is a split of it, a
+    `Backtest`, or the test data itself. By default a named set keeps its published protocol, a log
+    with times is tested on its latest tenth, and any other on a random tenth of its pairs.
+    `repeats` draws a random split that many times. `metrics` are names, `Metric`s or functions.
+
+    `Holdout` describes `exclude_seen` (true, unless a named set's protocol says otherwise),
+    `history`, `unknown`, `fill` and `clicks`. `sample` narrows the users. Other keywords, such as
+    `device`, are `Recommender`'s, or come with `recommender`. `on_holdout` is shown the first split
+    before anything is measured.
     """
     candidates, chosen = labelled(algorithms), parse_metrics(metrics, k)
     if sample is not None:
@@ -53,11 +64,26 @@ def evaluate(
     if recommender and settings:
         raise InputError(f"Give {', '.join(settings)} to the recommender, or leave that out.")
     recommender = recommender or Recommender(**settings)
+    if isinstance(log, Dataset):
+        log, test = log.log, own_test(log) if test is None else test
     data = log_or_graph(log, recommender)
-    splits = repeated(_as_split(test, data, seed), repeats)
+    exclude_seen = excludes_seen(data, exclude_seen)
+    if is_data(test):
+        asked: Split = GivenTest(rows_to_test(test, data), history)
+    elif history is not None:
+        raise InputError("history= needs the test rows as a table, with each history's next items.")
+    elif test is not None:
+        asked = cast(Split, test)
+    elif repeats != 1:
+        asked = RandomSplit(seed=seed)
+    else:
+        asked = default_split(data, seed, exclude_seen, new_users=unknown != "skip")
+    splits: Sequence[Split] = repeated(asked, repeats)
+    if isinstance(asked, Backtest):
+        splits = asked.splits(as_rows(data))
     for label in (label for label, candidate in candidates.items() if is_fitted(candidate)):
-        if repeats > 1:
-            raise InputError(f"{label} was made for one split. Leave out repeats.")
+        if len(splits) > 1:
+            raise InputError(f"{label} was made for one split. Leave out repeats and periods.")
         if test is None:
             warnings.warn(
                 f"{label} was made elsewhere, but the test pairs are drawn here from the data "
@@ -69,14 +95,17 @@ def evaluate(
     if has_table and metrics is not None and len(of_lists) < len(chosen):
         name = next(metric for metric in chosen if metric.needs_ranks)
         raise InputError(f"{name} needs every item's score, which a table does not have.")
+    serving: dict[str, Any] = {"exclude_seen": exclude_seen, "unknown": unknown, "fill": fill}
     found: dict[str, list[Measurement]] = {label: [] for label in candidates}
 
     def report(done: int, total: int) -> None:
         if progress:
-            progress(sum(map(len, found.values())) * total + done, repeats * len(found) * total)
+            runs = len(splits) * len(found)
+            progress(sum(map(len, found.values())) * total + done, runs * total)
 
     for split in splits:
-        holdout = Holdout.of(data, split, recommender, clicks=clicks).sample(sample, seed)
+        holdout = Holdout.of(data, split, recommender, clicks=clicks, **serving)
+        holdout = holdout.sample(sample, seed)
         if on_holdout and split is splits[0]:
             on_holdout(holdout)
         for label, candidate in candidates.items():
@@ -95,13 +124,8 @@ def evaluate(
     configs = {label: config_of(candidate) for label, candidate in candidates.items()}
     reading = recommender.weights, recommender.fold_queries, recommender.edges
     options = {"seed": seed, "repeats": repeats, "sample": sample, "clicks": clicks}
+    options |= {key: value for key, value in serving.items() if value not in (True, "skip", None)}
     setup = Setup(
-        configs, snapshot(data), splits[0], *reading, {**options, "device": recommender.device}
+        configs, snapshot(data), asked, *reading, {**options, "device": recommender.device}
     )
-    return Evaluation(found, setup)
-
-
-def _as_split(test: Data | Split | None, data: pd.DataFrame | Graph, seed: int) -> Split:
-    if test is None:
-        return RandomSplit(seed=seed)
-    return GivenTest(rows_to_test(test, data)) if is_data(test) else cast(Split, test)
+    return Evaluation(found, setup, [str(split) for split in splits])

@@ -2,17 +2,16 @@
 
 import copy
 from dataclasses import replace
-from typing import TypeAlias, TypeGuard
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from torch import Tensor
 
 from graphrec_torch.data.foreign import TableLike, as_frame, is_table, refuse_rows
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation.splits import GivenTest, Split
+from graphrec_torch.evaluation.splits import Cut, GivenTest, GivesHistories, Split
 from graphrec_torch.graph.edges import SciPyMatrix, TorchSparseTensor, as_edges, entries
 from graphrec_torch.graph.events import LAYERS
 from graphrec_torch.graph.graph import Graph
@@ -67,25 +66,69 @@ def rows_of(graph: Graph) -> pd.DataFrame:
     for name, column in (("time", "timestamp"), ("liked", "liked")):
         if name in events.column_names:
             columns[column] = events[name]
-    table = pa.table(columns).filter(pc.is_valid(columns["user_id"]))
+    table = pa.table(columns)
+    if "edge" in events.column_names:  # a matrix's query-item edges are nobody's clicks
+        table = table.filter(~ownerless_edges(graph))
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # beside missing ids
     return table.to_pandas(types_mapper=exact.get)
 
 
-def cut(data: pd.DataFrame | Graph, split: Split) -> tuple[pd.DataFrame | Graph, pd.DataFrame]:
+def as_rows(data: pd.DataFrame | Graph) -> pd.DataFrame:
+    return rows_of(data) if isinstance(data, Graph) else data
+
+
+def ownerless_edges(graph: Graph) -> np.ndarray:
+    """Which events are edges of a matrix that has no users. A guest's click is not among them."""
+    events = graph.events
+    if "edge" not in events.column_names:
+        return np.zeros(len(events), bool)
+    return (events["users"].to_numpy() < 0) & events["edge"].fill_null(False).to_numpy()
+
+
+class Sides(NamedTuple):
+    """A `Cut` of a log or a graph. What is fitted or searched on keeps the data's form."""
+
+    train: pd.DataFrame | Graph
+    test: pd.DataFrame
+    history: pd.DataFrame | None
+    searchable: pd.DataFrame | Graph
+
+
+def cut(data: pd.DataFrame | Graph, split: Split) -> Sides:
     """The training and the test data. A graph keeps its nodes and its further edge sets."""
     if isinstance(split, GivenTest):
-        return data, split.test
-    if not isinstance(data, Graph):
-        return split(data)
-    if (data.events["users"].to_numpy() < 0).any():
+        return Sides(data, split.test, split.history, data)
+    if isinstance(data, Graph) and ownerless_edges(data).any():
         raise InputError(
             "This graph does not say which search led to a click, so its query edges would give "
             "the held-out clicks away. Give the log, or the test data itself."
         )
-    train, test = split(rows_of(data))
-    parts = replace(data.parts, events=data.events.take(train["event"].to_numpy(np.int64)))
-    return Graph.of_parts(parts.linked(data.dtype)).to(data.device), test
+    train, test, history, searchable = cut_rows(as_rows(data), split)
+    if not isinstance(data, Graph):
+        return Sides(train, test, history, train if searchable is None else searchable)
+    graph = _part(data, train)
+    history = None if history is None else _with_queries_and_weights(data, history)
+    return Sides(graph, test, history, graph if searchable is None else _part(data, searchable))
+
+
+def cut_rows(log: pd.DataFrame, split: Split) -> Cut:
+    return split.with_histories(log) if isinstance(split, GivesHistories) else Cut(*split(log))
+
+
+def _part(graph: Graph, rows: pd.DataFrame) -> Graph:
+    parts = replace(graph.parts, events=graph.events.take(rows["event"].to_numpy(np.int64)))
+    return Graph.of_parts(parts.linked(graph.dtype)).to(graph.device)
+
+
+def _with_queries_and_weights(graph: Graph, rows: pd.DataFrame) -> pd.DataFrame:
+    events, columns = graph.events.take(rows["event"].to_numpy(np.int64)), {}
+    if "queries" in events.column_names:
+        positions = events["queries"].to_numpy()
+        queries = graph.ids("queries").take(pa.array(positions, mask=positions < 0))
+        columns["query"] = pd.arrays.ArrowExtensionArray(queries)
+    if graph.weights is not None and "weight" in events.column_names:
+        columns[graph.weights] = events["weight"].to_numpy()
+    return rows.assign(**columns)
 
 
 def with_edges_by_id(recommender: Recommender, log: pd.DataFrame) -> Recommender:

@@ -16,6 +16,7 @@ from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import HitAccumulation, Metric
 from graphrec_torch.evaluation.scorecard import BLOCK_ENTRIES
 from graphrec_torch.evaluation.splits import codes
+from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.kernels.csr import Csr
 
 # The usual names of the column that orders a list. The first one found is used.
@@ -46,9 +47,7 @@ def measure_table(
     The lists are taken as they are: a seen, unknown or repeated item keeps its rank as a miss.
     """
     graph, users, lists = holdout.graph, len(holdout.users), _ranked(table)
-    row_of = np.full(len(graph.ids("users")) + 1, -1)
-    row_of[holdout.users.cpu().numpy()] = np.arange(users)
-    lists["row"] = row_of[graph.find("users", lists["user_id"])]
+    lists["row"] = Vocabulary(holdout.user_ids).find(lists["user_id"])
     lists["item"] = graph.find("items", lists["item_id"])
     lists = lists[lists["row"] >= 0].sort_values("row", kind="stable")
     if lists.empty or (lists["item"] < 0).all():

@@ -23,11 +23,11 @@ class UserLists:
     """
 
     k: int
-    users: Tensor  # positions in `graph.users`
+    users: Tensor  # positions in `graph.users`, or -1 for one outside the graph
     items: Tensor  # positions in `graph.items`, best first; -1 past the end of a short list
     hits: Tensor  # True where the item is one of the user's test items
     targets: Csr  # the test items
-    seen_counts: Tensor  # how many items each user has in training
+    seen_counts: Tensor  # how many items each user has had already, which may not be listed
     degrees: Tensor  # for each item of the graph, its users in training
     graph: Graph  # the training graph
     target_ranks: Tensor | None = None  # see `Metric.needs_ranks`

@@ -1,7 +1,7 @@
 """What one algorithm achieved on one split."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -24,13 +24,18 @@ class Measurement:
     empty_lists: int = 0
     algorithm: Algorithm | None = None
     choice: object = None  # what a chooser found
+    groups: dict[str, "Measurement"] = field(default_factory=dict)  # "returning" and "new" users
 
     def __getitem__(self, metric: Metric | str) -> float:
         return self.to_dict()[str(metric)]
 
     def to_dict(self) -> dict[str, float]:
         values = {name: estimate.value for name, estimate in self.estimates.items()}
-        return values | {"users": self.users, "users_skipped": self.users_skipped}
+        values |= {"users": self.users, "users_skipped": self.users_skipped}
+        values |= {"users_returning": 0, "users_new": 0} if self.groups else {}
+        for name, group in self.groups.items():
+            values |= {f"{key}_{name}": group[key] for key in (*group.estimates, "users")}
+        return values
 
     def curve(self) -> pd.DataFrame:
         """`k, hits, precision, recall` for every k measured, pooled over users as in Chen et al."""

@@ -60,7 +60,10 @@ class Setup:
         data |= {"weights": self.weights, "fold_queries": self.fold_queries}
         split: object = self.split
         if isinstance(split, GivenTest):
-            split = {"name": GivenTest.__name__} | _facts(split.test, None, self.fold_queries, {})
+            facts = {"name": GivenTest.__name__} | _facts(split.test, None, self.fold_queries, {})
+            if split.history is not None:
+                facts["history"] = _facts(split.history, None, self.fold_queries, {})
+            split = facts
         record = {"algorithms": self.algorithms} | ({"chosen": chosen} if chosen else {})
         whole = {**record, "data": data, "split": split, **self.options, "versions": versions()}
         return {key: plain(value) for key, value in whole.items()}

@@ -1,6 +1,7 @@
 """The results of `evaluate`: means over splits, and differences from the baseline."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ class Evaluation:
 
     measurements: dict[str, list[Measurement]]
     setup: Setup
+    splits: Sequence[str] = ()
 
     def __getitem__(self, key: str) -> Any:
         """An algorithm's metrics by its label. A lone algorithm's are also found by name.
@@ -32,7 +34,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """One flat object of metrics, or for several algorithms one under each label.
 
-        Repeated splits give means, and add `METRIC_std`. Each algorithm after the first adds
+        Several splits give means, and add `METRIC_std`. Each algorithm after the first adds
         `METRIC_diff`, its difference from the first, and `METRIC_diff_low` and `_high`, the paired
         95% interval of that. `empty_lists` counts the users who got no item, if any did.
         """
@@ -45,6 +47,18 @@ class Evaluation:
         frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("algorithm")
         return frame.fillna({"empty_lists": 0})
 
+    def by_split(self) -> pd.DataFrame:
+        """A row of metrics for each algorithm on each period of a backtest, or each repeat."""
+        return pd.DataFrame(self.split_records())
+
+    def split_records(self) -> list[dict[str, str | float]]:
+        """The rows of `by_split`, as JSON data."""
+        return [
+            {"split": split, "algorithm": label, **runs[number].to_dict()}
+            for number, split in enumerate(self.splits)
+            for label, runs in self.measurements.items()
+        ]
+
     def curves(self) -> pd.DataFrame:
         """`algorithm, k, hits, precision, recall` for every k measured, as means over splits."""
         return mean_curves(self.measurements)
@@ -54,6 +68,7 @@ class Evaluation:
 
         The keys are `algorithms`, `data`, `split`, `seed`, `repeats`, `sample`, `clicks`, `device`
         and `versions`. After a search, `chosen` has the algorithm that it chose on each split.
+        `exclude_seen`, `unknown` and `fill` are there if they differ from their defaults.
         """
         return self.setup.record(self.measurements, name)
 
@@ -76,6 +91,8 @@ class Evaluation:
 
 
 def _means(runs: list[Measurement]) -> dict[str, float]:
-    means = {key: statistics.mean(run[key] for run in runs) for key in runs[0].to_dict()}
+    found = [run.to_dict() for run in runs]  # a period without new users has no figures for them
+    keys = dict.fromkeys(key for run in found for key in run)
+    means = {key: statistics.mean(run[key] for run in found if key in run) for key in keys}
     empty = statistics.mean(run.empty_lists for run in runs)
     return means | {"empty_lists": empty} if empty else means

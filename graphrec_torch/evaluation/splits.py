@@ -3,11 +3,12 @@
 A row goes to one side whole, so a held-out click takes its query edges with it. Each split's
 `validation()` is the split that cuts the training rows in the same manner. It depends on the
 settings alone, so that nothing about the test rows can reach a search for parameters.
+A guest's rows, which have no user, stay in training unless they lie beyond a cut in time.
 """
 
 from dataclasses import dataclass, replace
 from datetime import date as Date
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,23 @@ class Split(Protocol):
         """The split that cuts a validation part out of the training rows."""
 
 
+class Cut(NamedTuple):
+    """The rows of the graph, the test rows, and the test users' histories if those lie elsewhere.
+
+    `searchable` has the rows that a search may see, where they are more than the graph's.
+    """
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    history: pd.DataFrame | None = None
+    searchable: pd.DataFrame | None = None
+
+
+@runtime_checkable
+class GivesHistories(Protocol):
+    def with_histories(self, log: pd.DataFrame) -> Cut: ...
+
+
 @dataclass(frozen=True)
 class RandomSplit:
     """Holds out a share of the distinct user-item pairs, overall or of each user's.
@@ -43,7 +61,7 @@ class RandomSplit:
     per_user: bool = False
 
     def __post_init__(self) -> None:
-        _check_share(self.share)
+        check_share(self.share)
         check_whole("seed", self.seed, 0)
         check_choice("split.per_user", self.per_user, (True, False))
 
@@ -52,7 +70,7 @@ class RandomSplit:
         users, items = codes(log["user_id"]), codes(log["item_id"])
         width = items.max(initial=0) + 2  # the last column stands for no item
         pairs, pair_of_row = np.unique(users * width + items % width, return_inverse=True)
-        clicked = np.flatnonzero(np.bincount(pair_of_row[is_click(log, items)]))
+        clicked = np.flatnonzero(np.bincount(pair_of_row[is_click(log, items) & (users >= 0)]))
         rng = np.random.default_rng(self.seed)
         groups = pairs[clicked] // width if self.per_user else np.zeros_like(clicked)
         shuffled = rng.permutation(len(clicked))
@@ -63,7 +81,7 @@ class RandomSplit:
         rank = np.arange(len(clicked)) - (sizes.cumsum() - sizes)[groups]
         held = np.zeros(len(pairs), bool)
         held[clicked[shuffled]] = rank < np.minimum(quota, sizes - 1)[groups]
-        return _cut(log, held[pair_of_row], self, "Use a larger log or a larger split.share.")
+        return two_sides(log, held[pair_of_row], self, "Use a larger log or a larger split.share.")
 
     def validation(self) -> "RandomSplit":
         return self
@@ -94,7 +112,7 @@ class TimeSplit:
         if self.days is not None:
             check_number("split.days", self.days, 0, 100_000)
         if self.share is not None:
-            _check_share(self.share)
+            check_share(self.share)
 
     def __call__(self, log: TableLike) -> Parts:
         log = as_log(log, timestamp=True)
@@ -107,7 +125,7 @@ class TimeSplit:
         else:
             cut = parse_moment("split.date", self.date or 0)
         span = f"The log's times run from {times.min()} to {times.max()}; cut between them."
-        return _cut(log, (times >= cut).to_numpy(), self, span)
+        return two_sides(log, (times >= cut).to_numpy(), self, span)
 
     def validation(self) -> "TimeSplit":
         return TimeSplit(share=self.share or LATEST_SHARE)
@@ -126,17 +144,31 @@ class LeaveLastOut:
 
     The other tied clicks stay in training, and so does a user who would have no click left. Rows
     without a click go to the test side from that time on, since they may tell of the last one.
+
+    With `withhold_previous`, as in the papers on sequences, the click before the last is in the
+    user's history but not in the graph. A search may validate on it.
     """
 
     seed: int = 0
+    withhold_previous: bool = False
 
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0)
+        check_choice("split.withhold_previous", self.withhold_previous, (True, False))
 
     def __call__(self, log: TableLike) -> Parts:
+        return self.with_histories(log)[:2]
+
+    def with_histories(self, log: TableLike) -> Cut:
+        rest, test = self._without_last(log)
+        if not self.withhold_previous:
+            return Cut(rest, test)
+        return Cut(self._without_last(rest)[0], test, history=rest, searchable=rest)
+
+    def _without_last(self, log: TableLike) -> Parts:
         log = as_log(log, timestamp=True)
         users, items, times = codes(log["user_id"]), codes(log["item_id"]), log["timestamp"]
-        clicked = is_click(log, items)
+        clicked = is_click(log, items) & (users >= 0)
         clicks = times.where(clicked).groupby(users)
         last = clicks.transform("max").array
         if not (clicks.transform("min").array < last).any():
@@ -150,20 +182,22 @@ class LeaveLastOut:
         lots = pd.Series(draws[pairs]).where(clicked & late)
         held = late & (~clicked | (lots == lots.groupby(users).transform("max")).to_numpy())
         held &= np.isin(users, users[clicked & ~held])
-        return _cut(log, held, self, "It needs users with two clicks.")
+        return two_sides(log, held, self, "It needs users with two clicks.")
 
     def validation(self) -> "LeaveLastOut":
         return self
 
     def __str__(self) -> str:
-        return f"each user's last click (seed {self.seed})"
+        previous = ", with the one before it kept out of the graph" * self.withhold_previous
+        return f"each user's last click{previous} (seed {self.seed})"
 
 
 class GivenTest:
-    """Trains on the whole log, and tests on another."""
+    """Trains on the whole log, and tests on another. `history` has the test users' own rows."""
 
-    def __init__(self, test: TableLike) -> None:
+    def __init__(self, test: TableLike, history: TableLike | None = None) -> None:
         self.test = as_frame(test)
+        self.history = None if history is None else as_frame(history)
 
     def __call__(self, log: TableLike) -> Parts:
         return as_frame(log), self.test
@@ -172,7 +206,7 @@ class GivenTest:
         return RandomSplit()
 
     def __str__(self) -> str:
-        return "the given test rows"
+        return "the given test rows" + ", from the given histories" * (self.history is not None)
 
 
 def repeated(split: Split, count: int) -> list[Split]:
@@ -206,14 +240,14 @@ def is_click(log: pd.DataFrame, items: np.ndarray) -> np.ndarray:
     return (items >= 0) & liked
 
 
-def _cut(log: pd.DataFrame, held: np.ndarray, split: Split, way_out: str) -> Parts:
+def two_sides(log: pd.DataFrame, held: np.ndarray, split: Split, way_out: str) -> Parts:
     if not held.any() or held.all():
         side = "training" if held.any() else "test"
         raise InputError(f"Holding out {split} leaves no {side} rows. {way_out}")
     return log[~held], log[held]
 
 
-def _check_share(share: float) -> None:
+def check_share(share: float) -> None:
     check_number("split.share", share, 0, 1)
     if share in (0, 1):
         raise InputError(f"split.share must be above 0 and below 1, not {share!r}.")

@@ -52,6 +52,24 @@ class Filler(NamedTuple):
     engine: Engine
     lists: Tensor | None = None
 
+    def pad(self, lists: Lists, k: int, barred: Csr, allowed: Tensor | None) -> None:
+        """Pad short lists, in place, with the filler's best items that they lack."""
+        device = self.engine.operator.device
+        short = lists.items[:, -1] < 0
+        if self.lists is not None:
+            short &= self.lists[lists.first : lists.first + len(short)].cpu()
+        rows = short.nonzero()[:, 0]
+        items = lists.items[rows].to(device)
+        short_rows, ranks = (items >= 0).nonzero().T
+        have = Csr.from_pairs(short_rows, items[short_rows, ranks], len(rows), barred.width)
+        excluded = barred.take(rows.to(device) + lists.first) | have
+        constant = Csr.one_hot(items.new_zeros(len(rows)), 1)
+        for first, extra, _ in self.engine.top_k(constant, k, excluded, allowed):
+            own = slice(first, first + len(extra))
+            behind = torch.arange(extra.shape[1], device=device) - have.lengths()[own, None]
+            padded = torch.where(behind < 0, items[own], extra.gather(1, behind.clamp(min=0)))
+            lists.items[rows[own]] = padded.cpu()
+
 
 def names_a_folder(path: PathLike) -> bool:
     return os.fspath(path).endswith(("/", os.sep)) or Path(path).expanduser().is_dir()
@@ -146,7 +164,7 @@ class Listing:
                 len(padding) if too_few_items else int(padding[:, -1].sum())
             ) - empty
             for filler in self.fillers:
-                self._fill(filler, lists)
+                filler.pad(lists, self.k, self.excluded, self.allowed)
             table = self._table(lists, padding)
             self.tally.rows += len(table)
             self._report()
@@ -165,24 +183,6 @@ class Listing:
     def _report(self, under_way: int = 0) -> None:
         if self.progress:
             self.progress(self.tally.resumed + self.tally.lists + under_way, len(self))
-
-    def _fill(self, filler: Filler, lists: Lists) -> None:
-        """Pad short lists, in place, with the filler's best items that they lack."""
-        device = filler.engine.operator.device
-        short = lists.items[:, -1] < 0
-        if filler.lists is not None:
-            short &= filler.lists[lists.first : lists.first + len(short)].cpu()
-        rows = short.nonzero()[:, 0]
-        items = lists.items[rows].to(device)
-        short_rows, ranks = (items >= 0).nonzero().T
-        have = Csr.from_pairs(short_rows, items[short_rows, ranks], len(rows), self.excluded.width)
-        excluded = self.excluded.take(rows.to(device) + lists.first) | have
-        constant = Csr.one_hot(items.new_zeros(len(rows)), 1)
-        for first, extra, _ in filler.engine.top_k(constant, self.k, excluded, self.allowed):
-            own = slice(first, first + len(extra))
-            behind = torch.arange(extra.shape[1], device=device) - have.lengths()[own, None]
-            padded = torch.where(behind < 0, items[own], extra.gather(1, behind.clamp(min=0)))
-            lists.items[rows[own]] = padded.cpu()
 
     def _table(self, lists: Lists, padding: Tensor) -> pa.Table:
         items, scores = lists.items.numpy(), lists.scores.numpy()

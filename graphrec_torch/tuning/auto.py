@@ -8,7 +8,7 @@ from typing import Self
 import pandas as pd
 
 from graphrec_torch.errors import InputError, check_whole
-from graphrec_torch.evaluation.holdout import Progress
+from graphrec_torch.evaluation.holdout import Progress, check_serving
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split, check_split
 from graphrec_torch.formula.algorithm import Algorithm, AlgorithmLike, as_algorithm
@@ -47,6 +47,7 @@ class Auto:
     The search is for `metric` (at `k`, unless it names its own), on at most `sample` users. With
     `trials` and `seed` it repeats exactly; `seconds` stops it sooner. `split` cuts the validation
     part. Without one, that is the latest rows where enough users return, and else random pairs.
+    With `exclude_seen=False`, it aims at lists that may repeat a user's own items.
 
     `candidates` replaces the default methods with algorithms, their classes or their names. Each
     is tuned within its `space`, and is also measured as given. A log too small to validate on gets
@@ -63,11 +64,13 @@ class Auto:
     seed: int = 0
     split: Split | None = None
     candidates: Sequence[AlgorithmLike] | None = None
+    exclude_seen: bool = True
 
     def __post_init__(self) -> None:
         Metric.parse(self.metric, self.k)
         Budget(self.trials, self.seconds, self.seed)
         check_whole("sample", self.sample, 1)
+        check_serving(self.exclude_seen)
         if self.split is not None:
             check_split(self.split)
         if (given := self.candidates) is not None:
@@ -76,9 +79,10 @@ class Auto:
             object.__setattr__(self, "candidates", tuple(map(as_algorithm, given)))
             self._spaces_and_shares()  # checks their spaces
 
-    def for_split(self, split: Split) -> Self:
+    def for_split(self, split: Split, exclude_seen: bool = True) -> Self:
         """The search that cuts its validation part as `split` cuts the test part."""
-        return replace(self, split=self.split or mirrored(split))
+        exclude_seen = self.exclude_seen and exclude_seen
+        return replace(self, split=self.split or mirrored(split), exclude_seen=exclude_seen)
 
     def resolve(
         self, data: Data, recommender: Recommender | None = None, progress: Progress | None = None
@@ -90,7 +94,13 @@ class Auto:
         training = TrainingData.of(data, recommender)
         try:
             validation = Validation.of(
-                training, self.split, metric, self.sample, self.seed, budget.effort
+                training,
+                self.split,
+                metric,
+                self.sample,
+                self.seed,
+                budget.effort,
+                self.exclude_seen,
             )
         except InputError as error:
             training.recommender.graph_of(training.data)  # raises if the log is wrong, not small

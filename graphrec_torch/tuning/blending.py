@@ -58,7 +58,7 @@ def typical_score(validation: Validation, member: Algorithm) -> float:
     """The mean of the scores at the top of some users' lists, as the member has them in a blend."""
     fold = validation.folds[0].sample(SCALE_USERS, validation.seed)
     model = Model(Blend([member]), fold.hops)
-    blocks = model.engine.top_k(model.profiles(fold.users), SCALE_K, fold.seen)
+    blocks = model.engine.top_k(fold.profiles(model), SCALE_K, fold.seen)
     return fmean(score for block in blocks for score in block.scores.flatten().tolist()) or 1.0
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from torch import Tensor
 
 from graphrec_torch.algorithms import Algorithm, Blend
-from graphrec_torch.formula.hops import Hops
+from graphrec_torch.evaluation.holdout import Holdout
 from graphrec_torch.formula.reranking import Reranks, Scorer
 from graphrec_torch.formula.spectrum import spectrum
 from graphrec_torch.tuning import costs
@@ -32,10 +32,14 @@ def of_variants(validation: Validation, space: SearchSpace) -> Objective:
         for fold in validation.folds:  # the hops keep them, and any lower rank takes a slice
             spectrum(fold.hops, rank)
     reranking = space.start.reranking(space.ranges) if isinstance(space.start, Reranks) else None
-    if reranking is None or not validation.metric.hits_only:
+    if reranking is None or not (validation.metric.hits_only and validation.can_rerank):
         return costs.within(validation, costliest, costs.TRIAL).objective
     sample = costs.within(validation, costliest, costs.RERANKING / reranking.passes)
-    return _on_shortlists(sample, [space.centre(), *reranking.generators], reranking.prepare)
+    return _on_shortlists(
+        sample,
+        [space.centre(), *reranking.generators],
+        lambda fold, candidates: reranking.prepare(fold.hops, fold.users, candidates),
+    )
 
 
 def of_blends(validation: Validation, members: Sequence[Algorithm]) -> Objective:
@@ -49,7 +53,7 @@ def of_blends(validation: Validation, members: Sequence[Algorithm]) -> Objective
 def _on_shortlists(
     validation: Validation,
     generators: Sequence[Algorithm],
-    prepare: Callable[[Hops, Tensor, Tensor], Scorer],
+    prepare: Callable[[Holdout, Tensor], Scorer],
 ) -> Objective:
     hops, metrics = validation.hops, validation.metric.neighbours()
     width = max(CANDIDATES_PER_K * validation.metric.k, FEWEST_CANDIDATES)
@@ -58,7 +62,7 @@ def _on_shortlists(
     shortlists = [
         Shortlist(fold, generators, width) for fold in validation.narrowed(room / width).folds
     ]
-    scorers = [prepare(one.fold.hops, one.fold.users, one.items.clamp(min=0)) for one in shortlists]
+    scorers = [prepare(one.fold, one.items.clamp(min=0)) for one in shortlists]
 
     def objective(variant: Algorithm) -> float:
         pairs = zip(shortlists, scorers, strict=True)

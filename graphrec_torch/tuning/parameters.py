@@ -2,7 +2,7 @@
 
 from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.errors import InputError, check_whole
-from graphrec_torch.evaluation.holdout import Progress
+from graphrec_torch.evaluation.holdout import Progress, check_serving
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.formula.algorithm import AlgorithmLike, as_algorithm
@@ -29,6 +29,7 @@ def tune(
     sample: int = SAMPLE,
     seed: int = 0,
     split: Split | None = None,
+    exclude_seen: bool = True,
     recommender: Recommender | None = None,
     progress: Progress | None = None,
 ) -> Choice:
@@ -43,17 +44,18 @@ def tune(
     `validation()`. Without it, that part is the latest rows where enough users return, and else
     random pairs. At most `sample` users are validated. `recommender` supplies the device, the
     engine's settings, further edges and the way a log becomes a graph. `progress` is called with
-    the trials done and their total.
+    the trials done and their total. With `exclude_seen=False`, a user's own items count too.
     """
     start, goal = as_algorithm(algorithm), Metric.parse(metric, k)
     budget = Budget(trials, seconds, seed, trial_counter(progress, trials))
     check_whole("sample", sample, 1)
+    check_serving(exclude_seen)
     variants = SearchSpace.of(start, space)
     if not variants.ranges and not isinstance(start, Blend):
         raise _nothing_to_search(start)
     training = TrainingData.of(data, recommender or Recommender())
     training.check_suits(start)
-    validation = Validation.of(training, split, goal, sample, seed, budget.effort)
+    validation = Validation.of(training, split, goal, sample, seed, budget.effort, exclude_seen)
     if isinstance(start, Blend) and not variants.ranges:
         found = blending.best_weights(validation, start.algorithms, budget)
         return Choice.among([start, found], validation, {})

@@ -13,7 +13,6 @@ from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.evaluation.holdout import Holdout
 from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import Metric
-from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.reranking import Scorer
 from graphrec_torch.recommender.model import Model
 
@@ -28,7 +27,7 @@ class Shortlist:
         self.fold, lists = fold, []
         for generator in generators:
             model = Model(generator, fold.hops)
-            blocks = model.engine.top_k(model.profiles(fold.users), width, fold.seen)
+            blocks = model.engine.top_k(fold.profiles(model), width, fold.seen)
             lists.append(torch.cat([block.items.to(fold.graph.device) for block in blocks]))
         interleaved = torch.stack(lists, 2).flatten(1).long()
         self.items = _first_distinct(interleaved, width)
@@ -40,17 +39,15 @@ class Shortlist:
         return self.fold.judge(metrics, [(0, self.items.gather(1, columns).where(best > 0, -1))])
 
 
-def blend_scorer(
-    members: Sequence[Algorithm], hops: Hops, users: Tensor, candidates: Tensor
-) -> Scorer:
+def blend_scorer(members: Sequence[Algorithm], fold: Holdout, candidates: Tensor) -> Scorer:
     """Scores the candidates under each member once. Any blend is a weighted sum of those scores."""
     scores = {}
     for member in members:
-        model = Model(Blend([member]), hops)  # a blend scales its members' profiles
+        model = Model(Blend([member]), fold.hops)  # a blend scales its members' profiles
         scores[member] = torch.cat(
             [
                 block.to(candidates.device).gather(1, candidates[first : first + len(block)])
-                for first, block in model.engine.scores(model.profiles(users))
+                for first, block in model.engine.scores(fold.profiles(model))
             ]
         )
 

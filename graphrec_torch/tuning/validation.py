@@ -49,11 +49,13 @@ class Validation:
         sample: int,
         seed: int,
         effort: float = 1,
+        exclude_seen: bool = True,
     ) -> "Validation":
         """Cut by `split`. Without one, cut off the latest rows, or else random pairs."""
 
         def cut(split: Split) -> Validation:
-            return cls(training.folds(split, sample, seed), metric, split, seed, effort)
+            folds = training.folds(split, sample, seed, exclude_seen)
+            return cls(folds, metric, split, seed, effort)
 
         if split is not None:
             check_split(split)
@@ -78,6 +80,11 @@ class Validation:
     @property
     def users(self) -> int:
         return sum(len(fold.users) for fold in self.folds)
+
+    @property
+    def can_rerank(self) -> bool:
+        """Whether it tests what a `Reranking` scores: the graph's own users, on unseen items."""
+        return self.folds[0].exclude_seen and not self.folds[0].has_own_histories
 
     def narrowed(self, users: float) -> Self:
         """The same cuts, with about so many users at most."""
@@ -106,7 +113,8 @@ class Validation:
     def __str__(self) -> str:
         cuts = f" in {len(self.folds)} cuts" if len(self.folds) > 1 else ""
         why = f". Not by time: {self.why_random}" if self.why_random else ""
-        return f"{self.split}; {self.users:,} users{cuts}{why}"
+        repeats = "" if self.folds[0].exclude_seen else ", repeats included"
+        return f"{self.split}{repeats}; {self.users:,} users{cuts}{why}"
 
 
 def mirrored(test_split: Split) -> Split | None:

@@ -47,7 +47,7 @@ def test_a_test_file_gives_the_figures_worked_out_by_hand():
 @pytest.mark.parametrize(
     ("argv", "options"),
     [
-        ("seed=3", {"test": RandomSplit(seed=3)}),
+        ("split.by=random seed=3", {"test": RandomSplit(seed=3)}),
         ("split.share=0.3 split.per_user=true", {"test": RandomSplit(0.3, per_user=True)}),
         ("split.date=2011-02-10", {"test": TimeSplit("2011-02-10")}),
         ("split.days=9 clicks=[3,6]", {"test": TimeSplit(days=9), "clicks": (3, 6)}),

@@ -33,7 +33,9 @@ def test_one_split_gives_the_paired_t_interval_over_users(metric):
     theirs, ours = (estimate.amounts for estimate in per_user(metric))
     scale = len(ours) if metric == "hit_accumulation" else 1
     expected = np.array(stats.ttest_rel(ours, theirs).confidence_interval()) * scale
-    assert interval(evaluate(BOTH, LOG)["diffusion"], metric) == pytest.approx(expected, rel=1e-4)
+    assert interval(evaluate(BOTH, LOG, RandomSplit())["diffusion"], metric) == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_the_interval_of_a_pooled_metric_agrees_with_a_bootstrap_over_users():

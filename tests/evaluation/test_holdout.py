@@ -112,7 +112,7 @@ class Spy:
     split: object = None
     calls: list = field(default_factory=list)
 
-    def for_split(self, split):
+    def for_split(self, split, exclude_seen):
         return replace(self, split=split)
 
     def resolve(self, data, recommender):

@@ -77,7 +77,7 @@ def test_chebycfs_terms_keep_each_component_to_itself():
 def test_member_scores_are_the_blends(fold):
     members = [Hybrid(), Tripartite(), Popular()]
     shortlist, blend = Shortlist(fold, members, 20), Blend(members[:2], [0.3, 0.7])
-    found = blend_scorer(members, *candidates_of(shortlist))(blend).cpu()
+    found = blend_scorer(members, fold, shortlist.items.clamp(min=0))(blend).cpu()
     np.testing.assert_allclose(found, literal_scores(blend, shortlist), atol=1e-6)
 
 

@@ -67,7 +67,7 @@ def _chen(config: Config, recommender: Recommender) -> _Outcome:
     check_whole("k", config.k, 1)
     algorithms, sweeps = build.algorithms(config), ("iterations", "alphas")
     iterations, alphas = (_numbers(config, key) for key in sweeps)
-    dataset, split = data_and_split(config, True, TimeSplit(share=0.5))
+    dataset, split = data_and_split(config, True, None, TimeSplit(share=0.5))
     holdout = Holdout.of(dataset.log, split, recommender, clicks=config.clicks)
     with progress("Algorithms") as report:
         arguments = algorithms, iterations, alphas, config.user, config.k

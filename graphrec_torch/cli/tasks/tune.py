@@ -8,10 +8,12 @@ from typing import Any
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.cli import build, keys, methods, results, summary
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split
+from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split, needs_times
 from graphrec_torch.cli.terminal import progress, say
 from graphrec_torch.errors import InputError
-from graphrec_torch.evaluation import RandomSplit
+from graphrec_torch.evaluation import GivenTest, RandomSplit
+from graphrec_torch.evaluation.data import cut
+from graphrec_torch.evaluation.protocols import excludes_seen, kind_of
 from graphrec_torch.formula.registry import is_built_in
 from graphrec_torch.tuning import Auto, Choice, tune
 from graphrec_torch.tuning.spaces import SearchSpace
@@ -19,37 +21,46 @@ from graphrec_torch.tuning.validation import mirrored
 
 _SEARCH_KEYS = ("metric", "trials", "seconds", "sample")
 _KEPT_KEYS = ("data", "k", "device")  # what the printed command repeats
+_DROPPED_KEYS = ("data.test_path", "data.history_path", "data.edges")
 
 
 def run(config: Config) -> list[dict[str, object]]:
     algorithm, recommender = build.algorithm(config), build.recommender(config)
     values = config.to_dict()
     options = {key: methods.instantiated(values[key]) for key in (*_SEARCH_KEYS, "k", "seed")}
-    Auto(**options)  # checks them before any data is read
+    Auto(**options, exclude_seen=config.exclude_seen is None or config.exclude_seen)  # checks them
     if isinstance(algorithm, Auto):
         config.refuse("space", because="auto searches each of algo.candidates in its own space")
     elif values["space"] is not None:
         options["space"] = _by_path(methods.instantiated(values["space"]))
         SearchSpace.of(algorithm, options["space"])
     results.check_result_path(config)
-    dataset, split = data_and_split(config, build.needs_queries([algorithm]), searches=True)
+    times = needs_times([algorithm]) or None  # the validation may be by time
+    dataset, split = data_and_split(config, build.needs_queries([algorithm]), times)
     summary.show_data(dataset)
     summary.fact("Set aside", split)
-    train = split(dataset.log)[0]
+    train, exclude_seen = (
+        cut(dataset.log, split).searchable,
+        excludes_seen(dataset.log, config.exclude_seen),
+    )
     # A random tenth that nobody asked for only keeps the test rows unseen. It says nothing about
     # the use of the lists, so the validation part is then cut as `tune` cuts it by default.
     unasked = isinstance(split, RandomSplit) and asked_split(config) is None
-    validation = None if unasked else mirrored(split)
+    kind = kind_of(split, train) if isinstance(split, GivenTest) else split
+    validation = None if unasked else mirrored(kind)
     with progress("Searching") as report:
         if isinstance(algorithm, Auto):
             auto = replace(
                 algorithm, **{key: options[key] for key in config.given_among(*_SEARCH_KEYS)}
             )
-            choice = replace(auto, split=validation).resolve(train, recommender, report)
+            exclude_seen &= auto.exclude_seen
+            auto = replace(auto, split=validation, exclude_seen=exclude_seen)
+            choice = auto.resolve(train, recommender, report)
         else:
             options |= {"split": validation, "recommender": recommender, "progress": report}
-            choice = tune(algorithm, train, **options)
-    command = choice.command(*_kept_settings(config), *_imports(config, choice.algorithm))
+            choice = tune(algorithm, train, exclude_seen=exclude_seen, **options)
+    kept = _kept_settings(config) + ["exclude_seen=false"] * (not exclude_seen)
+    command = choice.command(*kept, *_imports(config, choice.algorithm))
     say(f"\n{choice.report()}\n\n{command}")
     if config.output is not None:
         record = results.record(config, [algorithm], dataset, split, recommender)
@@ -75,7 +86,7 @@ def _kept_settings(config: Config) -> list[str]:
     if values["data.name"] in keys.options("data"):
         values["data"] = values["data.name"]
     for key in config.given_among(*_KEPT_KEYS):
-        if key in values and key not in ("data.test_path", "data.timestamp", "data.edges"):
+        if key in values and key not in _DROPPED_KEYS:
             value = values[key]
             kept.append(f"{key}={value if isinstance(value, str) else json.dumps(value)}")
     return kept
