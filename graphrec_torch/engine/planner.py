@@ -24,6 +24,7 @@ BLOCK_COST = 1e11  # under a minute on a CPU, so that results keep coming
 SMALLEST_BLOCK = 4096  # users; BLOCK_COST never makes a block smaller than this
 MATRIX_COST = 1.5  # reading the dense matrix, relative to a panel, which is more often in cache
 RANKING_ROWS, WRITING_ROWS = 4, 8  # one user's ranking, and writing a matrix row, in rows read
+RELOAD_ROWS = 4 / 4096  # a user's share in fetching a row from memory, which each task does anew
 
 
 class Planner:
@@ -93,6 +94,7 @@ class Planner:
         if undecided and 2 * self._matrix_bytes() <= spare:
             building = forecast(self.program, torch.full_like(shares, 1 / inputs), lanes, push_cost)
             rows_read = len(entries) + RANKING_ROWS * users + WRITING_ROWS * inputs
+            rows_read += int(RELOAD_ROWS * users * inputs)
             # Both sides leave out a division by `lanes`: a forecast and a vector cover that many.
             if inputs * building.cost + MATRIX_COST * rows_read * self.items < users * walking.cost:
                 return "item", building

@@ -88,7 +88,11 @@ def _all_left_out(reasons: Mapping[str, str]) -> InputError:
 def _short(algorithm: Algorithm) -> str:
     if not isinstance(algorithm, Blend):
         return str(algorithm)
-    return "Blend: " + " + ".join(f"{w:g} {member.name}" for w, member in algorithm.terms())
+    return "Blend: " + " + ".join(f"{w:g} {_name(member)}" for w, member in algorithm.terms())
+
+
+def _name(algorithm: Algorithm) -> str:
+    return " over ".join(part.name for part in algorithm.parts())
 
 
 def _as_override(value: object) -> str:

@@ -22,6 +22,7 @@ MEMBER_SCORES = 20 * SECOND  # all members of a blend, once for all trials
 RERANKING = 50 * SECOND  # the terms that all trials of a method share
 FINALIST = 40 * SECOND  # each of a handful
 FEWEST_USERS = 500  # whatever they cost, since a metric on fewer is mostly noise
+FEWEST_TRIALS = 8  # that a method is cut down to, before it is left out
 
 # What passes one of these limits is left out.
 SETUP = 2e12  # about a minute: the eigenvectors, or the matrices that a method's trials build
@@ -40,6 +41,12 @@ def is_too_slow(validation: Validation, algorithm: Algorithm, trials: int) -> bo
     each, users = algorithm.cost(hops), hops.user_item.shape[0]
     slow_to_serve = each > hops.round_trip_cost() and users * each > SERVING * _speedup(validation)
     return slow_to_serve or trials * algorithm.setup_cost(hops) > _setup_limit(validation)
+
+
+def affordable_trials(validation: Validation, algorithm: Algorithm, trials: int) -> int:
+    """Fewer trials for a method that builds a costly matrix in each, but enough for a search."""
+    each = algorithm.setup_cost(validation.hops) * len(validation.folds)
+    return min(trials, max(int(_setup_limit(validation) / max(each, 1)), FEWEST_TRIALS))
 
 
 def is_affordable(validation: Validation, algorithm: Algorithm) -> bool:
