@@ -2,6 +2,7 @@
 task: recommend
 model: null
 users: null
+history: null  # another log, whose users get the lists
 visitor:
   items: null
   queries: null

@@ -37,21 +37,28 @@ class Fitted:
         ]
 
 
-def prepare(config: Config) -> Fitted:
+def prepare(config: Config, needs_times: bool = False) -> Fitted:
     """Load or fit, and show what was read."""
-    return fit(config) if config.model is None else _load(config)
+    return fit(config, needs_times=needs_times) if config.model is None else _load(config)
 
 
-def fit(config: Config, to_save: bool = False) -> Fitted:
+def fit(config: Config, to_save: bool = False, needs_times: bool = False) -> Fitted:
     config.refuse("data.test_path", because=f"task={config.task} tests nothing")
     recommender, watch = build.recommender(config), Stopwatch()
     chooses = not isinstance(recommender.algorithm, Algorithm)  # from the rows and their times
     queries = build.needs_queries([recommender.algorithm])
     if to_save and not queries:
         queries = None
+    needs_times |= getattr(recommender.algorithm, "needs_times", False)
+    times = True if needs_times else None if chooses or to_save else False
     with watch.stage("read"):
-        dataset = load_data(config, times=None if chooses or to_save else False, queries=queries)
+        dataset = load_data(config, times=times, queries=queries)
     summary.show_data(dataset)
+    if not (config.given_among("algo") or dataset.synthetic) and _has_times(dataset.log):
+        summary.fact(
+            "Note",
+            f"The log has times, which {config.algo.name} ignores. Try algo=recent or algo=auto.",
+        )
     titles = {"items": dataset.titles, "queries": dataset.query_titles}
     with watch.stage("fit"):
         data = dataset.log if chooses else recommender.graph_of(dataset.log)
@@ -62,6 +69,11 @@ def fit(config: Config, to_save: bool = False) -> Fitted:
     summary.show_graph(recommender.graph)
     summary.show_recommender(recommender)
     return Fitted(recommender, watch, titles)
+
+
+def _has_times(log: pd.DataFrame) -> bool:
+    """Also where they were left unread."""
+    return "timestamp" in log or bool(log.attrs["source"].get("has_times"))
 
 
 def _load(config: Config) -> Fitted:

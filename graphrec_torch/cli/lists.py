@@ -1,7 +1,9 @@
 """Ranked lists for the command line: all written to `output`, or a few shown."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
@@ -14,18 +16,23 @@ from graphrec_torch.cli.fitting import Fitted
 from graphrec_torch.cli.outputs import write_lists
 from graphrec_torch.cli.summary import counted, fact
 from graphrec_torch.cli.terminal import plain, say, show_table
+from graphrec_torch.formula.histories import InGraph
+from graphrec_torch.formula.hops import Hops
 from graphrec_torch.graph.graph import LAYERS
 from graphrec_torch.recommender.listing import Listing, Tally
+from graphrec_torch.recommender.model import FALLBACKS
+from graphrec_torch.recommender.updates import histories_graph
 
 SAMPLE = 3
 MOST_SHOWN = 20
 
 
 @dataclass
-class Lists:
+class Delivery:
     """Lists of the layer `listed` for `owners`, the "users" or the "items".
 
     `request` takes the owners' ids, or None for all. `heading` stands above each list.
+    `history` names the log that the users come from, if that is not the model's.
     """
 
     config: Config
@@ -34,6 +41,16 @@ class Lists:
     owners: str
     listed: str
     heading: str
+    history: str | None = None
+
+    @cached_property
+    def hops(self) -> Hops:
+        """The graph that has the owners."""
+        model = self.fitted.recommender.model
+        if self.history is None:
+            return model.hops
+        with warnings.catch_warnings(action="ignore"):  # the request gives the same ones
+            return Hops(histories_graph(model.graph, self.history))
 
     def deliver(self, asked: list[Any] | None) -> None:
         config, watch = self.config, self.fitted.watch
@@ -49,7 +66,7 @@ class Lists:
 
     def _preview(self, asked: list[Any] | None) -> None:
         if asked is None:
-            shown, total = self._sample(), len(self.fitted.recommender.graph.ids(self.owners))
+            shown, total = self._sample(), len(self.hops.graph.ids(self.owners))
         else:
             known = _owners(self.request(asked)).unique()  # checks each id, and ranks nothing
             shown, total = known[:MOST_SHOWN].to_pylist(), len(known)
@@ -66,15 +83,14 @@ class Lists:
 
     def _sample(self) -> list[Any]:
         """The most popular items, or users whose history is about as long as a list."""
-        model = self.fitted.recommender.model
         if self.owners == "items":
-            fitness = model.hops.user_item.counts(incoming=True)
+            fitness = self.hops.user_item.counts(incoming=True)
         else:
-            lengths = [model.history(layer, None).lengths() for layer in self._history_layers()]
+            lengths = [self.hops.from_users(layer).counts() for layer in self._history_layers()]
             distance = (torch.stack(lengths).sum(0) - 9).abs()
             fitness = -distance.float().masked_fill(torch.stack(lengths).amin(0) == 0, torch.inf)
         best = fitness.argsort(descending=True, stable=True)[:SAMPLE]
-        return model.graph.ids(self.owners).take(best.cpu().numpy()).to_pylist()
+        return self.hops.graph.ids(self.owners).take(best.cpu().numpy()).to_pylist()
 
     def _show_one(self, owner: Any, rows: pd.DataFrame) -> None:
         if self.owners == "items":
@@ -84,14 +100,14 @@ class Lists:
         show_list(self.fitted, title, history, self.heading, self.listed, rows)
 
     def _history(self, user: Any, room: int) -> list[str]:
-        model, layers = self.fitted.recommender.model, self._history_layers()
+        graph, layers = self.hops.graph, self._history_layers()
         lines: list[str] = []
-        position = torch.from_numpy(model.graph.find("users", [user])).to(model.graph.device)
+        position = torch.from_numpy(graph.find("users", [user])).to(graph.device)
         for layer in layers:
-            nodes = model.history(layer, position).indices.cpu().numpy()
+            nodes = InGraph(self.hops, position).rows(layer).indices.cpu().numpy()
             share = room - len(lines) if layer == layers[-1] else room // 2
             fitting = nodes if len(nodes) <= share else nodes[: share - 1]
-            lines += self.fitted.labels(layer, model.graph.ids(layer).take(fitting).to_pylist())
+            lines += self.fitted.labels(layer, graph.ids(layer).take(fitting).to_pylist())
             if left_out := len(nodes) - len(fitting):
                 lines.append(f"and {left_out:,} more {layer}")
         return lines
@@ -124,9 +140,9 @@ class Lists:
 
 def fill_advice(config: Config) -> str:
     if config.fill:
-        return "fill=popular has padded with the popular items left; their score is 0."
-    if config.unknown == "popular":
-        return "Unknown users get popular items. Add fill=popular to pad the other lists too."
+        return f"fill={config.fill} has padded with the {config.fill} items left; their score is 0."
+    if (name := config.unknown) in FALLBACKS:
+        return f"Unknown users get {name} items. Add fill={name} to pad the other lists too."
     return "Add fill=popular to pad with popular items."
 
 

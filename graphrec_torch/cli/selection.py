@@ -69,7 +69,9 @@ def exclusions(config: Config) -> pd.DataFrame | list[Any] | None:
 
 
 def id_files(config: Config) -> list[str]:
-    values = (getattr(config, key, None) for key in ("users", "items", "allowed", "exclude"))
+    values = (
+        getattr(config, key, None) for key in ("users", "items", "allowed", "exclude", "history")
+    )
     return [str(value) for value in values if _is_file(value)]
 
 

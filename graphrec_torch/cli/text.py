@@ -9,7 +9,8 @@ _ROLES = ("user", "item", "query", "timestamp", "rating", "weight", "event", "ti
 COLUMNS = {f"data.{role}" for role in _ROLES}
 IDS = {"user", "item"}
 ID_LISTS = {"users", "items", "allowed", "exclude", "visitor.items", "visitor.queries"}
-_PATHS = {"data.path", "data.test_path", "data.history_path", "data.titles", "model", "output"}
+_FILES = {f"data.{key}" for key in ("path", "test_path", "history_path", "titles")}
+_PATHS = _FILES | {"history", "model", "output"}
 _FORMS = {f"data.{key}" for key in ("separator", "escape", "encoding", "time_format", "missing")}
 _OTHERS = {"imports", "before", "cluster.address", "hydra.run.dir", "hydra.sweep.dir"}
 

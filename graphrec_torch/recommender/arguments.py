@@ -9,6 +9,7 @@ from graphrec_torch.data.foreign import TableLike
 from graphrec_torch.engine.settings import Workers
 from graphrec_torch.graph.edges import Matrix
 from graphrec_torch.graph.graph import Graph
+from graphrec_torch.output.files import PathLike
 
 Id = str | int | np.integer
 Ids: TypeAlias = Id | Iterable[Id] | TableLike  # a table of one column
@@ -31,7 +32,7 @@ class SettingsOptions(TypedDict, total=False):
 
 
 class RecommendOptions(TypedDict, total=False):
-    history: TableLike | None
+    history: TableLike | PathLike | None
     items: WeightedIds | None
     exclude: Exclusions | None
     exclude_seen: bool

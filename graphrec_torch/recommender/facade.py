@@ -240,7 +240,7 @@ class Recommender:
         users: Ids | None = None,
         k: int = 10,
         *,
-        history: TableLike | None = None,
+        history: TableLike | PathLike | None = None,
         items: WeightedIds | None = None,
         exclude: Exclusions | None = None,
         exclude_seen: bool = True,
@@ -258,7 +258,7 @@ class Recommender:
         lookup.check_unknown(unknown, fallbacks=True)
         check_choice("exclude_seen", exclude_seen, (True, False))
         model = self.model
-        source = model.graph if history is None else histories_graph(model.graph, as_frame(history))
+        source = model.graph if history is None else histories_graph(model.graph, history)
         positions, ids = lookup.owners(source, "users", users, unknown)
         histories: Histories = InGraph(model.hops, positions)
         if history is not None:

@@ -1,10 +1,12 @@
 """Further rows for a graph, read as its first ones were. A slip here could not be undone."""
 
+import os
 import warnings
 from typing import Any
 
 import pandas as pd
 
+from graphrec_torch.data.foreign import TableLike, as_frame
 from graphrec_torch.data.reading.columns import has_ratings
 from graphrec_torch.data.reading.sources import Source
 from graphrec_torch.errors import InputError
@@ -44,9 +46,22 @@ def further_rows(
     return log
 
 
-def histories_graph(graph: Graph, log: pd.DataFrame) -> Graph:
+def histories_graph(graph: Graph, rows: TableLike | PathLike) -> Graph:
     """The graph of another log's users, read as the graph's own log was. Ratings may be absent."""
-    theirs, unknown = graph.of_other_users(graph.origin.conformed(log, graph.weights))
+    if isinstance(rows, str | os.PathLike):
+        try:
+            log = graph.origin.read(rows)
+        except InputError as error:
+            if getattr(error.__context__, "role", None) != "rating":
+                raise
+            log = graph.origin.read(rows, min_rating=None)
+    elif isinstance(rows := as_frame(rows), pd.DataFrame):
+        log = graph.origin.conformed(rows, graph.weights)
+    else:
+        raise InputError(
+            f"history must be a log, as a table or a file; not a {type(rows).__name__}."
+        )
+    theirs, unknown = graph.of_other_users(log)
     if unknown:
         rows = f"{unknown:,} of the {len(log):,} rows of history"
         warnings.warn(f"Skipped {rows}, whose items the model does not know.", stacklevel=5)

@@ -8,26 +8,27 @@ import pandas as pd
 from graphrec_torch.cli import build, selection
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import Fitted, prepare
-from graphrec_torch.cli.lists import Lists, fill_advice, show_list, show_unknown
+from graphrec_torch.cli.lists import Delivery, fill_advice, show_list, show_unknown
 from graphrec_torch.cli.outputs import check_destination, write_frame
 from graphrec_torch.cli.summary import counted, fact
 from graphrec_torch.errors import check_choice
 from graphrec_torch.graph.graph import LAYERS
+from graphrec_torch.recommender.model import FALLBACKS
 
 
 def run(config: Config) -> None:
-    check_choice("unknown", config.unknown, ("error", "skip", "popular"))
-    check_choice("fill", config.fill, (None, "popular"))
+    check_choice("unknown", config.unknown, ("error", "skip", *FALLBACKS))
+    check_choice("fill", config.fill, (None, *FALLBACKS))
     if for_visitor := bool(config.given_among("visitor")):
-        config.refuse("users", because="the list is for a visitor")
+        config.refuse("users", "history", because="the list is for a visitor")
         if config.model is None:
             _refuse_unused_queries(config, build.algorithm(config))
     check_destination(config, parts=not for_visitor)
     users, allowed = selection.ids(config, "users", "user"), selection.ids(config, "items", "item")
     exclude = selection.exclusions(config)
-    fitted = prepare(config)
+    fitted = prepare(config, needs_times="trending" in (config.fill, config.unknown))
     if config.unknown != "error":
-        show_unknown(fitted, "users", "users", users)
+        show_unknown(fitted, "users", "users", None if config.history else users)
         show_unknown(fitted, "items", "items", allowed)
     _show_exclusions(fitted, exclude)
     options = {key: getattr(config, key) for key in ("k", "exclude_seen", "unknown", "fill")}
@@ -35,8 +36,12 @@ def run(config: Config) -> None:
     if for_visitor:
         _for_visitor(config, fitted, options | {"allowed": allowed})
     else:
-        request = partial(fitted.recommender.recommendations, items=allowed, **options)
-        Lists(config, fitted, request, "users", "items", "Recommended").deliver(users)
+        request = partial(
+            fitted.recommender.recommendations, items=allowed, history=config.history, **options
+        )
+        Delivery(config, fitted, request, "users", "items", "Recommended", config.history).deliver(
+            users
+        )
 
 
 def _refuse_unused_queries(config: Config, algorithm: Any) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from graphrec_torch.cli import selection
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import prepare
-from graphrec_torch.cli.lists import Lists, show_unknown
+from graphrec_torch.cli.lists import Delivery, show_unknown
 from graphrec_torch.cli.outputs import check_destination
 from graphrec_torch.errors import check_choice
 
@@ -20,4 +20,4 @@ def run(config: Config) -> None:
         show_unknown(fitted, "allowed", "items", allowed)
     options = {"k": config.k, "allowed": allowed, "unknown": config.unknown}
     request = partial(fitted.recommender.similarities, **options)
-    Lists(config, fitted, request, "items", "items", "Similar").deliver(items)
+    Delivery(config, fitted, request, "items", "items", "Similar").deliver(items)

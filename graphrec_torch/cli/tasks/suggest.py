@@ -5,7 +5,7 @@ from functools import partial
 from graphrec_torch.cli import build, selection
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import prepare
-from graphrec_torch.cli.lists import Lists, show_unknown
+from graphrec_torch.cli.lists import Delivery, show_unknown
 from graphrec_torch.cli.outputs import check_destination
 from graphrec_torch.errors import InputError, check_choice, check_whole
 
@@ -29,4 +29,4 @@ def run(config: Config) -> None:
         unknown=config.unknown,
         min_users=config.min_users,
     )
-    Lists(config, fitted, request, "users", "queries", "Suggested").deliver(users)
+    Delivery(config, fitted, request, "users", "queries", "Suggested").deliver(users)
