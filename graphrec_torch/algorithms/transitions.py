@@ -9,7 +9,7 @@ from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.formula.ranges import Range, Space
 from graphrec_torch.operators import Diagonal, Operator, Polynomial
 
-PAIR_COST = 200  # multiply-adds that summing, sorting and laying out one pair of events is worth
+PAIR_COST = 1000  # multiply-adds that summing, sorting and laying out one pair of events is worth
 
 
 @dataclass(frozen=True)

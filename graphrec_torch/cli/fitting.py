@@ -13,6 +13,7 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import load_data, load_titles
 from graphrec_torch.cli.summary import Stopwatch
 from graphrec_torch.cli.terminal import progress
+from graphrec_torch.data.reading.columns import TIMESTAMP, Role
 from graphrec_torch.recommender import Recommender
 
 
@@ -73,7 +74,8 @@ def fit(config: Config, to_save: bool = False, needs_times: bool = False) -> Fit
 
 def _has_times(log: pd.DataFrame) -> bool:
     """Also where they were left unread."""
-    return "timestamp" in log or bool(log.attrs["source"].get("has_times"))
+    unread = log.attrs["source"]["unused_columns"]
+    return "timestamp" in log or bool(Role(TIMESTAMP).matches(unread))
 
 
 def _load(config: Config) -> Fitted:

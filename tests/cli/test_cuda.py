@@ -22,6 +22,8 @@ COMMANDS = [
     "task=recommend users=[3,1,nobody] unknown=popular exclude=[0,15] output=OUT/top.csv",
     "task=recommend algo=blend visitor.items=[1,16] items=[2,3,17] output=OUT/top.csv",
     "task=recommend side=item fill=popular k=40 part_size=25 output=OUT/top/",
+    "task=recommend algo=recent data.timestamp=row history=log.csv output=OUT/top.csv",
+    "task=recommend algo=transitions data.timestamp=row fill=trending output=OUT/top.csv",
     "task=similar output=OUT/similar.csv",
     "task=suggest output=OUT/queries.csv",
     "task=explain algo=blend user=3 output=OUT/causes.csv",

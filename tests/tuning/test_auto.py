@@ -5,12 +5,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphrec_torch import Auto, Blend, Diffusion, Graph, InputError, Popular, Recommender
+from graphrec_torch import (
+    Auto,
+    Blend,
+    Diffusion,
+    Graph,
+    InputError,
+    Popular,
+    Recommender,
+    Transitions,
+    Trending,
+)
 from graphrec_torch.evaluation import GivenTest, Holdout, LeaveLastOut, RandomSplit, TimeSplit
+from graphrec_torch.formula.hops import Hops
 from graphrec_torch.tuning import costs
 from tests.tuning.logs import topical_log
 
 LOG = topical_log()
+TIMELESS = LOG.drop(columns="timestamp")
 QUICK = Auto(k=5, trials=20, sample=150)
 
 
@@ -19,7 +31,7 @@ def tried(choice):
 
 
 def test_fit_uses_the_best_finalist_on_all_the_data():
-    model = Recommender(QUICK, "cpu").fit(LOG)
+    model = Recommender(QUICK, "cpu").fit(TIMELESS)
     table = model.choice.table
     assert model.algorithm == table["algorithm"][table["recall@5"].idxmax()]
     tuned = {one.name for one in set(table["algorithm"]) - {Diffusion()}}
@@ -27,6 +39,33 @@ def test_fit_uses_the_best_finalist_on_all_the_data():
     assert {Diffusion(), Popular()} < set(table["algorithm"])
     expected = Recommender(model.algorithm, "cpu").fit(LOG).recommend()
     pd.testing.assert_frame_equal(model.recommend(), expected)
+
+
+def test_order_is_found_where_only_order_tells_what_comes_next():
+    # Each user walks on along a ring. Without the order, both of their neighbours are as likely.
+    rng = np.random.default_rng(0)
+    user, step = np.divmod(np.arange(300 * 6), 6)
+    item = (rng.integers(0, 50, 300)[user] + step) % 50
+    log = pd.DataFrame({"user_id": user, "item_id": item, "timestamp": 1e9 + 6 * user + step})
+    choice = Auto("recall@1", trials=20, split=LeaveLastOut()).resolve(log)
+    figures = dict(choice.table.itertuples(index=False))
+    assert choice.algorithm.needs_times and figures[choice.algorithm] > 0.95
+    assert figures[Diffusion()] < 0.7 and Trending() in figures
+    bases = {one.base.name for one in figures if one.name == "recent"}
+    assert bases == {"diffusion", "rp3beta", "transitions", "chebycf"}
+
+
+def test_a_costly_matrix_is_built_in_fewer_trials(monkeypatch):
+    def trials():
+        done = []
+        search = Auto(trials=20, sample=50, candidates=["transitions"])
+        search.resolve(LOG, progress=lambda count, _: done.append(count))
+        return done[-1]
+
+    assert trials() == 20
+    cost = Transitions().setup_cost(Hops(Graph.from_log(LOG)))
+    monkeypatch.setattr(costs, "SETUP", 10 * cost)
+    assert costs.FEWEST_TRIALS <= trials() < 20
 
 
 def test_a_seed_repeats_exactly_whatever_the_order_of_the_rows():
@@ -93,13 +132,13 @@ def test_what_does_not_fit_the_memory_is_left_out_and_said():
 def test_what_would_take_too_long_is_left_out_but_never_the_quickest(monkeypatch):
     monkeypatch.setattr(costs, "SERVING", 1)
     monkeypatch.setattr(costs, "SETUP", 1)
-    choice = QUICK.resolve(LOG)
+    choice = QUICK.resolve(TIMELESS)
     assert "too long" in choice.left_out["chebycf"]
     assert tried(choice) - {"blend"} == {"diffusion", "rp3beta", "hybrid", "popular"}
 
 
 def test_with_no_time_it_says_what_it_did_not_try():
-    choice = Auto(seconds=0).resolve(LOG)
+    choice = Auto(seconds=0).resolve(TIMELESS)
     assert choice.algorithm == Diffusion()
     assert "Left out chebycf: The time budget ran out." in str(choice)
 
