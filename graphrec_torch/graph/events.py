@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.reading.kinds import EVENT_WEIGHT
 from graphrec_torch.data.reading.times import parse_times
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph.edges import check_limit, from_pairs
@@ -71,6 +72,9 @@ def of_log(
             columns["time"] = pa.array(parse_times(log["timestamp"])).cast(TIME)
     if weights not in (None, "count"):
         columns["weight"] = _weights(_column(log, weights), clicked=columns["items"] >= 0)
+    if weights not in (None, EVENT_WEIGHT) and EVENT_WEIGHT in log:
+        by_kind = _weights(_column(log, EVENT_WEIGHT), clicked=columns["items"] >= 0)
+        columns["weight"] = by_kind * columns.get("weight", 1)
     if "liked" in log:
         columns["liked"] = _liked(_column(log, "liked"))
     if merged["queries"] or not layers["queries"].is_folded:
@@ -146,7 +150,8 @@ def linked(
 
     names = [name for name in EDGE_SETS if name in pairs]
     made = dict(zip(names, in_threads(link, names, _threads(events)), strict=True))
-    return {name: edges for name, (edges, _) in made.items()}, made["user_item"][1]
+    weightless = int(((amounts == 0) & (users >= 0) & (items >= 0)).sum()) if "weight" in has else 0
+    return {name: edges for name, (edges, _) in made.items()}, made["user_item"][1] - weightless
 
 
 def check(events: pa.Table, layers: Layers) -> None:

@@ -16,6 +16,7 @@ from torch import Tensor
 from graphrec_torch.data.durations import Moment, parse_moment
 from graphrec_torch.data.foreign import TableLike, as_frame, refuse_rows
 from graphrec_torch.data.origin import Origin
+from graphrec_torch.data.reading.kinds import EVENT_WEIGHT
 from graphrec_torch.data.reading.rows import require_clicks
 from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.graph import events as event_table
@@ -121,10 +122,15 @@ class Graph:
         column (its sum over those rows). With `fold_queries`, case and spacing do not tell queries
         apart.
 
+        A column `event_weight`, as `read_log(events={...})` gives, multiplies each row's weight,
+        and makes "count" the default.
+
         `merged` counts what was merged on the way: the rows that repeat a user-item pair
         ("pairs"), and the further spellings of queries ("spellings").
         """
         log = as_frame(log)
+        if weights is None and EVENT_WEIGHT in getattr(log, "columns", ()):
+            weights = "count"
         events, layers, spellings = event_table.of_log(log, weights, fold_queries)
         require_clicks(log)
         if log.empty and users is None:

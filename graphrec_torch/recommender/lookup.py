@@ -20,6 +20,7 @@ from graphrec_torch.formula.histories import Visits
 from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.graph.vocabulary import as_ids, as_sequence
 from graphrec_torch.kernels.csr import Csr
+from graphrec_torch.output.tables import unguarded
 from graphrec_torch.recommender.model import FALLBACKS
 
 _NOUNS = {"users": "user", "items": "item", "queries": "query"}
@@ -83,6 +84,17 @@ def allow_list(graph: Graph, items: Any, unknown: str) -> Tensor | None:
     return allowed.float().index_put_((positions[positions >= 0],), values[positions >= 0])
 
 
+def _unguarded(given: Any, known: pa.Array) -> pa.Array:
+    """Ids from our CSV output, less the apostrophe before a formula unless that is part of one."""
+    ids = as_ids(given)
+    if (
+        not ids.type == known.type == pa.large_string()
+        or not pc.any(pc.starts_with(ids, "'")).as_py()
+    ):
+        return ids
+    return pc.if_else(pc.is_in(ids, known), ids, unguarded(ids))
+
+
 def exclusions(
     graph: Graph, exclude: Any, asked: pa.Array | None, seen: Csr, allowed: Tensor | None
 ) -> tuple[Csr, Tensor | None]:
@@ -97,6 +109,8 @@ def exclusions(
         exclude.shape[1] != 1 or bool(Role(USER).matches([str(exclude.columns[0])]))
     )
     if not (is_pairs or isinstance(exclude, Mapping)):
+        if isinstance(exclude, list) and all(isinstance(item, str) for item in exclude):
+            exclude = _unguarded(exclude, graph.ids("items"))
         barred = allow_list(graph, exclude, "skip")
         assert barred is not None
         return seen, ~barred if allowed is None else allowed * ~barred
@@ -106,11 +120,12 @@ def exclusions(
         pairs = [(user, item) for user, items in exclude.items() for item in as_sequence(items)]
         users, items = [user for user, _ in pairs], [item for _, item in pairs]
     else:
-        table = as_log(exclude, query=False, timestamp=False) if len(exclude) else None
+        table = as_log(exclude, query=False, timestamp=False, event=False) if len(exclude) else None
         users, items = ([], []) if table is None else (table["user_id"], table["item_id"])
     # Matched by id, not by position, because unknown users have exclusions too.
     distinct = asked.cast(pa.large_string()).dictionary_encode()
-    rows = pc.index_in(as_ids(users).cast(pa.large_string()), distinct.dictionary)
+    users, items = _unguarded(users, asked), _unguarded(items, graph.ids("items"))
+    rows = pc.index_in(users.cast(pa.large_string()), distinct.dictionary)
     rows, columns = rows.fill_null(-1).to_numpy(), graph.find("items", items)
     known = (rows >= 0) & (columns >= 0)
     barred_pairs = torch.tensor(np.stack([rows, columns])[:, known], device=graph.device)

@@ -43,6 +43,8 @@ def further_rows(
             "again, or data.min_rating=null to count every new row as a click. In Python, give "
             "the rows a liked column."
         )
+    layers = {"user": "users", "item": "items", "query": "queries"}
+    graph.origin.check_update(log, {role: graph.ids(layer) for role, layer in layers.items()})
     return log
 
 

@@ -136,9 +136,11 @@ def test_float_ids_are_whole_in_lists_and_parts_too(tmp_path):
     assert read_ids(saved(tmp_path, "11.0\n11\n007\n1e3\n"), "user") == ["11", "007", "1e3"]
     assert read_ids(saved(tmp_path, "1.0\n1.5\n"), "item") == ["1.0", "1.5"]
     (folder := tmp_path / "parts").mkdir()
-    for at, user in enumerate([12345678901, 12345678901.0, Decimal("12345678901.00")]):
+    for at, user in enumerate(
+        [12345678901, 12345678901.0, Decimal("12345678901.00"), float("nan")]
+    ):
         pq.write_table(pa.table({"user": [user], "item": [at]}), folder / f"{at}.parquet")
-    assert {str(user) for user in read_log(folder)["user_id"]} == {"12345678901"}
+    assert {str(user) for user in read_log(folder)["user_id"].dropna()} == {"12345678901"}
 
 
 def test_float_ids_are_one_user_across_days_and_test_files(tmp_path):
@@ -157,6 +159,7 @@ def test_returns_and_zeros_make_no_edge_and_are_counted(tmp_path):
     assert edges(Graph.from_log(read_log("log.csv", weight="n"), weights="weight")) == {"a-x": 2}
     shown = succeed("data.path=log.csv", "data.weight=n")
     assert "4 read; 2 with a negative weight; 1 with a weight of 0" in shown
+    assert "repeat" not in shown
     with pytest.warns(UserWarning, match="2 with a negative n, and 1 with 0"):
         assert edges(Recommender(weights="n").fit(frame).graph) == {"a-x": 2}
 
@@ -204,6 +207,51 @@ def test_the_order_of_the_rows_can_be_their_time(tmp_path):
     log = read_log(saved(tmp_path, "user,item,row\na,x,5\n"), timestamp="row")
     assert log["timestamp"].tolist() == seconds[5:]
     assert "timestamp" not in log.attrs["source"]["options"]
+
+
+def test_a_mapping_of_kinds_weighs_the_graph_and_its_updates(tmp_path):
+    frame, weights = pd.read_csv(saved(tmp_path, EVENTS)), {"view": 1, "purchase": 5}
+    expected = {"ann-lamp": 1, "bob-lamp": 5, "bob-vase": 1}
+    succeed("task=fit", "model=m", "data.path=log.csv", "data.events={view:1,purchase:5}")
+    logs = read_log("log.csv", events=weights), as_log(frame, events=weights)
+    for model in (Recommender.load("m"), *(Recommender().fit(log) for log in logs)):
+        assert edges(model.graph) == expected
+        assert edges(model.partial_fit(frame).graph) == {k: 2 * n for k, n in expected.items()}
+        with pytest.raises(InputError, match="have no kinds"):
+            model.partial_fit(frame[["user", "item"]])
+    update = ("task=update", "model=m", "data.path=new.csv")
+    saved(tmp_path, "user,item,event\nann,lamp,purchase\n", "new.csv")
+    assert "fitted with" in refusal(*update, "data.events.view=2")
+    succeed(*update)
+    saved(tmp_path, "user,item\nann,lamp\n", "new.csv")
+    assert "data.event=false" in refusal(*update)
+    succeed(*update, "data.event=false")
+    assert edges(Recommender.load("m").graph)["ann-lamp"] == 7
+    log = as_log(frame.assign(n=3), weight="n", events=weights)
+    assert edges(Recommender(weights="weight").fit(log).graph)["bob-lamp"] == 15
+
+
+def test_an_update_does_not_respell_a_models_ids(tmp_path):
+    Recommender().fit(pd.DataFrame({"user": ["NA", "11.0"], "item": ["x", "y"]})).save("m")
+    update = ("task=update", "model=m", "data.path=log.csv")
+    saved(tmp_path, "user,item\n11.0,x\n")
+    assert "would become two" in refusal(*update)
+    saved(tmp_path, "user,item\nNA,y\n")
+    assert "data.missing=[]" in refusal(*update)
+    succeed(*update, "data.missing=[]")
+    assert set(edges(Recommender.load("m").graph)) == {"NA-x", "NA-y", "11.0-y"}
+
+
+def test_our_own_csv_given_back_as_exclude_matches(tmp_path):
+    text = 'user,item\n=me,a\nbob,a\nbob,+4/bQ==\nbob,"NA"\nbob,\'=x\n'
+    keys = ("data.path=log.csv", "users==me", "output=top.csv")
+    saved(tmp_path, text)
+    succeed(*keys)
+    top = (tmp_path / "top.csv").read_text()
+    assert "'+4/bQ==" in top and top.count("\n") == 4
+    for exclude in (top, "item\n'+4/bQ==\nNA\n'=x\n"):
+        succeed(*keys, f"exclude={saved(tmp_path, exclude, 'old.csv')}")
+        assert (tmp_path / "top.csv").read_text().count("\n") == 1
 
 
 @pytest.mark.exhaustive

@@ -48,7 +48,8 @@ def _given_options(config: Config, graph: Graph) -> dict[str, Any]:
         "path",
         "title",
     }
-    given = {key: getattr(config.data, key) for key in keys}
+    keys = {key.partition(".")[0] for key in keys}  # data.events.view is part of a mapping
+    given = {key: value for key, value in config.data.to_dict().items() if key in keys}
     if graph.weights in (None, "count"):
         if given.pop("weight", graph.weights) != graph.weights:
             kept = "counts rows" if graph.weights else "has no weights"

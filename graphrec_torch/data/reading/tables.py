@@ -7,6 +7,7 @@ from functools import partial
 from os import PathLike
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphrec_torch.data.reading.columns import Role, count_known, find_columns, plain
 from graphrec_torch.data.reading.formats import (
@@ -200,5 +201,9 @@ def _join(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     elif all(pa.types.is_signed_integer(c.type) or c.null_count == len(c) for c in columns):
         kind = pa.int64()
     else:
-        kind = TEXT
+        kind = TEXT  # in which NaN must not become the id "nan"
+        columns = [
+            pc.if_else(pc.is_nan(c), None, c) if pa.types.is_floating(c.type) else c
+            for c in columns
+        ]
     return pa.chunked_array([c for column in columns for c in column.cast(kind).chunks], kind)
