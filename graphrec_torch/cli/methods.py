@@ -138,6 +138,8 @@ def _written_defaults(kind: Any) -> dict[str, Any]:
     """The defaults that YAML can hold. The class supplies the others."""
     found = {}
     for key, default in _parameters(kind).items():
+        if isinstance(default, Algorithm) and is_built_in(type(default)):
+            default = default.name if default == type(default)() else default
         parts = default if isinstance(default, tuple | list) else [default]
         if all(isinstance(part, str | int | float | None) for part in parts):
             found[key] = json.loads(json.dumps(default))

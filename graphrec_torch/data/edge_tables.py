@@ -8,6 +8,7 @@ import pandas as pd
 from graphrec_torch.data.reading import columns
 from graphrec_torch.data.reading.cells import CellError, refuse, to_ids, to_numbers, to_series
 from graphrec_torch.data.reading.columns import Role
+from graphrec_torch.data.reading.rows import without_null_words
 from graphrec_torch.data.reading.tables import FileOptions, Table, read_table
 from graphrec_torch.errors import InputError
 
@@ -47,7 +48,9 @@ def read_edges(
     places = dict(zip(("source", "target", "weight"), ends + weight, strict=False))
     table = read({k: names[at] if names.count(names[at]) == 1 else at for k, at in places.items()})
     try:
-        found = [to_ids(table.cells[key], key) for key in ("source", "target")]
+        found = [
+            to_ids(without_null_words(table, key, None)[0], key) for key in ("source", "target")
+        ]
         for key, ids in zip(("source", "target"), found, strict=True):
             refuse(ids.isna(), ids, key, "where an id is needed.")
         if weight:

@@ -41,7 +41,7 @@ def wait(stage, seconds):
         time.sleep(0.01)
 
 update = Recommender.partial_fit
-Recommender.partial_fit = lambda *arguments: wait("loaded", 1) or update(*arguments)
+Recommender.partial_fit = lambda *given, **named: wait("loaded", 1) or update(*given, **named)
 wait("started", 100)
 sys.exit(main(["task=update", f"model={folder}/m", f"data.path={folder}/{name}.csv"]))
 """

@@ -24,6 +24,7 @@ def test_ids_stay_text_and_a_header_is_no_edge(tmp_path, text, rows):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("user,friend\nann,bob\ncy,NA\n", "line 3.*id is needed"),
         ("user,friend,since\nann,bob,2011\n", "needs two columns of ids"),
         ("user\nann\n", "needs two columns of ids"),
         ("user,friend\nann,bob\ncy,\n", "line 3, column friend"),

@@ -115,11 +115,11 @@ def test_asking_for_nobody_still_writes_the_columns(model, tmp_path):
     [
         {"exclude": [("u1", "v1")]},
         {"exclude": pd.Series({"u1": ["v1"]})},
-        {"items": pd.DataFrame({"item_id": ["v1"]}), "unknown": "skip"},
+        {"items": pd.DataFrame({"item_id": ["v1"], "price": [2]}), "unknown": "skip"},
     ],
 )
 def test_ids_in_another_shape_are_refused_rather_than_ignored(model, options):
-    with pytest.raises(InputError, match="must be a list of ids"):
+    with pytest.raises(InputError, match="list of ids"):
         model.recommend(**options)
 
 

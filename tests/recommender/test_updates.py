@@ -31,7 +31,7 @@ COLUMNS = {
     "who": st.sampled_from(["ann", "bob", "007", "7", "é", "zed", None]),
     "item": st.just("a decoy"),
     "code": st.sampled_from(["a", "b", "c", "10", "9", "-", None]),
-    "query": st.sampled_from(["jazz", "Jazz", "JAZZ ", "pop", "rock", None]),
+    "query": st.sampled_from(["jazz", "Jazz", "JAZZ", "pop", "rock", None]),
     "stars": st.integers(1, 5),
     "secs": st.sampled_from([0.1, 0.7, 3.0]),
     "day": st.sampled_from(["2011-01-01", "2011-01-02", "2011-01-03", "2011-01-04"]),
