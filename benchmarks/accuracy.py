@@ -13,23 +13,24 @@ import pandas as pd
 from graphrec_torch import Algorithm, Auto, Recommender, load_dataset
 from graphrec_torch.benchmark.measuring import machine, timed
 from graphrec_torch.data.synthetic import example_log
-from graphrec_torch.evaluation import GivenTest, Holdout, RandomSplit, TimeSplit
+from graphrec_torch.evaluation import Holdout
 from graphrec_torch.evaluation.metrics import Metric
+from graphrec_torch.evaluation.protocols import default_split, own_test
 
 K = 20
-# Each set's usual metric, and its split where it has no test file.
+# Each set's usual metric.
 DATA = {
-    "gowalla": ("recall@20", None),
-    "yelp2018": ("recall@20", None),
-    "ml-100k": ("ranking_score", RandomSplit()),
-    "lastfm": ("hit_accumulation", TimeSplit("2010-01-01")),
+    "gowalla": "recall@20",
+    "yelp2018": "recall@20",
+    "ml-100k": "ranking_score",
+    "lastfm": "hit_accumulation",
 }
 METHODS = "popular user_cf coview adsorption diffusion hybrid rp3beta gfcf chebycf tripartite blend"
 
 
 def column(name: str, methods: list[str], device: str) -> dict[str, str]:
-    dataset, (metric, split) = load_dataset(name), DATA[name]
-    split = split or GivenTest(dataset.test)
+    dataset, metric = load_dataset(name), DATA[name]
+    split = own_test(dataset) or default_split(dataset.log)
     holdout = Holdout.of(dataset.log, split, Recommender(device=device))
     cells = {}
     for method in methods:
@@ -61,7 +62,7 @@ def main() -> None:
     for method in arguments.methods:  # compiles the kernels, which is not to be timed
         Recommender(method, arguments.device).fit(example_log()[0]).recommend(k=K)
     columns = {
-        f"{name} {DATA[name][0]} | s": column(name, methods, arguments.device)
+        f"{name} {DATA[name]} | s": column(name, methods, arguments.device)
         for name in arguments.data
     }
     table = pd.DataFrame(columns, index=methods).fillna("– | –")

@@ -31,7 +31,7 @@ EARLY = {
     "min_rating=3": "Did you mean data.min_rating?",
     "data.rating=stars": "data.min_rating",
     "data.test_path=test.csv": "no effect",
-    "task=similar fill=popular": "It belongs to task=recommend",
+    "task=similar fill=popular": "It belongs to task=evaluate, task=recommend",
     "task=recomend": "Did you mean task=recommend?",
     "task=suggest algo=diffusion": "Use algo=tripartite",
     "task=explain": "user=ID",

@@ -59,7 +59,7 @@ def run(config: Config) -> list[dict[str, object]]:
         else:
             options |= {"split": validation, "recommender": recommender, "progress": report}
             choice = tune(algorithm, train, exclude_seen=exclude_seen, **options)
-    kept = _kept_settings(config) + ["exclude_seen=false"] * (not exclude_seen)
+    kept = _kept_settings(config, choice.algorithm) + ["exclude_seen=false"] * (not exclude_seen)
     command = choice.command(*kept, *_imports(config, choice.algorithm))
     say(f"\n{choice.report()}\n\n{command}")
     if config.output is not None:
@@ -80,13 +80,14 @@ def _by_path(space: object, at: str = "") -> dict[str, Any]:
     return found
 
 
-def _kept_settings(config: Config) -> list[str]:
+def _kept_settings(config: Config, algorithm: Algorithm) -> list[str]:
     """The settings that were given and that recommending needs too."""
     values, kept = keys.flattened(config.to_dict()), []
     if values["data.name"] in keys.options("data"):
         values["data"] = values["data.name"]
+    dropped = _DROPPED_KEYS + ("data.timestamp",) * (not algorithm.needs_times)
     for key in config.given_among(*_KEPT_KEYS):
-        if key in values and key not in _DROPPED_KEYS:
+        if key in values and key not in dropped:
             value = values[key]
             kept.append(f"{key}={value if isinstance(value, str) else json.dumps(value)}")
     return kept
