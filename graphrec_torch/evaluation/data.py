@@ -66,6 +66,9 @@ def rows_of(graph: Graph) -> pd.DataFrame:
     for name, column in (("time", "timestamp"), ("liked", "liked")):
         if name in events.column_names:
             columns[column] = events[name]
+    if "weight" in events.column_names and (weightless := events["weight"].to_numpy() == 0).any():
+        liked = columns["liked"].fill_null(True).to_numpy() if "liked" in columns else True
+        columns["liked"] = pa.array(liked & ~weightless)  # they made no edge, so are no targets
     table = pa.table(columns)
     if "edge" in events.column_names:  # a matrix's query-item edges are nobody's clicks
         table = table.filter(~ownerless_edges(graph))

@@ -13,6 +13,7 @@ from torch import Tensor
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.data.foreign import TableLike, as_frame
 from graphrec_torch.data.log import as_log
+from graphrec_torch.data.reading.kinds import EVENT_WEIGHT
 from graphrec_torch.engine import Engine
 from graphrec_torch.engine.transfer import on_host
 from graphrec_torch.errors import InputError, check_choice, check_whole
@@ -93,6 +94,10 @@ class Holdout:
 
         # Until the users are chosen, there is a row for each user of the test rows.
         clicked = is_click(test, items) & (users >= 0)
+        for name in {graph.weights, EVENT_WEIGHT} & set(test.columns) - {"count"}:  # as of a return
+            clicked &= ~pd.to_numeric(test[name], errors="coerce").le(0).fillna(False).to_numpy(
+                bool
+            )
         pairs = np.stack([users[clicked], self.graph.find("items", item_ids.array)[items[clicked]]])
         rows, columns = torch.from_numpy(pairs).to(graph.device)
         logged_as = self._logged.graph.find("users", user_ids.array)

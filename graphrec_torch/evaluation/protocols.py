@@ -25,7 +25,7 @@ from graphrec_torch.evaluation.splits import (
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.graph.vocabulary import Vocabulary
 
-BY_TIME = TimeSplit(share=0.1)
+BY_TIME = TimeSplit(share=LATEST_SHARE)
 FEWEST_RETURNING = 10  # users; with fewer, a cut by time measures nothing
 
 
@@ -104,7 +104,7 @@ def kind_of(given: GivenTest, train: pd.DataFrame | Graph) -> Split:
         return LeaveLastOut(withhold_previous=True) if are_known else SessionSplit()
     tested = _times(given.test)
     is_later = tested is not None and tested.min() >= trained.max() > trained.min()
-    return TimeSplit(share=LATEST_SHARE) if is_later else unknown
+    return BY_TIME if is_later else unknown
 
 
 def _has_times(rows: pd.DataFrame) -> bool:

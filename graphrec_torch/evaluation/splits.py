@@ -20,7 +20,8 @@ from graphrec_torch.errors import InputError, check_choice, check_number, check_
 from graphrec_torch.graph.vocabulary import Vocabulary
 
 Parts = tuple[pd.DataFrame, pd.DataFrame]
-LATEST_SHARE = 0.2  # of the training rows, that validate a split at a fixed time
+# Of the rows, for tests and validation alike: how fast a trend should fade depends on the horizon.
+LATEST_SHARE = 0.1
 
 
 class Split(Protocol):

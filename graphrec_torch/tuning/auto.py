@@ -27,7 +27,7 @@ from graphrec_torch.tuning.folds import TrainingData
 from graphrec_torch.tuning.search import Budget, trial_counter
 from graphrec_torch.tuning.validation import SAMPLE, Validation, mirrored
 
-FEWEST_USERS = 10  # to validate on
+FEWEST_TO_SEARCH = 10  # users; with fewer to validate on, no search is made
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Auto:
 
     def __post_init__(self) -> None:
         Metric.parse(self.metric, self.k)
-        Budget(self.trials, self.seconds, self.seed)
+        Budget(self.trials, self.seconds, self.seed)  # checks them
         check_whole("sample", self.sample, 1)
         check_serving(self.exclude_seen)
         if self.split is not None:
@@ -97,7 +97,7 @@ class Auto:
             if self.split is None:
                 return _unsearched(baselines[0], metric, str(error))
             raise InputError(f"auto cannot validate on {self.split}. {error}") from None
-        if (users := len(validation.folds[0].users)) < min(FEWEST_USERS, self.sample):
+        if (users := len(validation.folds[0].users)) < min(FEWEST_TO_SEARCH, self.sample):
             return _unsearched(baselines[0], metric, f"Only {users} users could be validated.")
 
         baselines, candidates = self._candidates(validation.hops.graph.last_time is not None)

@@ -15,7 +15,7 @@ from graphrec_torch.tuning.spaces import SearchSpace
 from graphrec_torch.tuning.validation import Validation
 
 # The default candidates and their shares of the trials. The quick ones come first, so that they
-# are tried even if time runs out.
+# are tried even if time runs out. Those with many parameters need the most trials.
 TIMELESS = {
     "rp3beta": 0.07,
     "diffusion": 0.06,
@@ -82,7 +82,8 @@ def best_of_each(
     share_left = 1 + FINAL_SHARE
     for name, start, share, base in candidates:
         trials, seconds = max(round(share * budget.trials), 1), budget.seconds_left()
-        own = Budget(trials, seconds and seconds * share / share_left, budget.seed, budget.on_trial)
+        own_seconds = None if seconds is None else seconds * share / share_left
+        own = Budget(trials, own_seconds, budget.seed, budget.on_trial)
         share_left -= share  # time that a candidate does not use goes to the later ones
         if base is None:
             space, ranks_left_out = costs.with_affordable_ranks(validation, SearchSpace.of(start))

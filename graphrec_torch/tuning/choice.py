@@ -39,7 +39,10 @@ class Choice:
         if not (finalists := list(dict.fromkeys(finalists))):
             raise _all_left_out(left_out)
         costliest = max(finalists, key=lambda finalist: finalist.cost(validation.hops))
-        final, metric = costs.within(validation, costliest, costs.FINALIST), validation.metric
+        final, metric = (
+            costs.narrowed_to(validation, costliest, costs.FINALIST_WORK),
+            validation.metric,
+        )
         rows, refused = [], {}
         for finalist in finalists:
             try:
@@ -88,7 +91,7 @@ def _all_left_out(reasons: Mapping[str, str]) -> InputError:
 def _short(algorithm: Algorithm) -> str:
     if not isinstance(algorithm, Blend):
         return str(algorithm)
-    return "Blend: " + " + ".join(f"{w:g} {_name(member)}" for w, member in algorithm.terms())
+    return "Blend: " + " + ".join(_name(member) for _, member in algorithm.terms())
 
 
 def _name(algorithm: Algorithm) -> str:

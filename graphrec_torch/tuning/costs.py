@@ -17,11 +17,11 @@ SECOND = 3e10  # the work that two CPU cores do in about a second
 GPU_SPEEDUP = 30  # over those two cores; it raises the limits on setup and on serving
 
 # A limit on scoring sets the number of users that are scored.
-TRIAL = 1 * SECOND  # one of some hundred trials
-MEMBER_SCORES = 20 * SECOND  # all members of a blend, once for all trials
-RERANKING = 50 * SECOND  # the terms that all trials of a method share
-FINALIST = 40 * SECOND  # each of a handful
-FEWEST_USERS = 500  # whatever they cost, since a metric on fewer is mostly noise
+TRIAL_WORK = 1 * SECOND  # one of some hundred trials
+MEMBERS_WORK = 20 * SECOND  # all members of a blend, once for all trials
+RERANKING_WORK = 50 * SECOND  # the terms that all trials of a method share
+FINALIST_WORK = 40 * SECOND  # each of a handful
+FEWEST_SCORED = 500  # users, whatever they cost, since a metric on fewer is mostly noise
 FEWEST_TRIALS = 8  # that a method is cut down to, before it is left out
 
 # What passes one of these limits is left out.
@@ -29,10 +29,10 @@ SETUP = 2e12  # about a minute: the eigenvectors, or the matrices that a method'
 SERVING = 1e14  # about an hour: everybody's lists from the chosen method
 
 
-def within(validation: Validation, algorithm: Algorithm, work: float) -> Validation:
+def narrowed_to(validation: Validation, algorithm: Algorithm, work: float) -> Validation:
     """The validation with as many users as the algorithm can score with that much work."""
     users = work * validation.effort / max(algorithm.cost(validation.hops), 1)
-    return validation.narrowed(max(users, FEWEST_USERS))
+    return validation.narrowed(max(users, FEWEST_SCORED))
 
 
 def is_too_slow(validation: Validation, algorithm: Algorithm, trials: int) -> bool:

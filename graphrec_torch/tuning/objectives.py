@@ -1,6 +1,8 @@
 """The functions that searches maximise: `Validation.objective`, or a quicker estimate of it.
 
-The estimate re-ranks a shortlist, so it serves only metrics that count the hits near the top.
+The estimate re-ranks a shortlist, so it serves only metrics that count the hits near the top
+(`hits_only`). A method's `generators` are the variants whose lists make the shortlist, and its
+`passes` say how many walks it takes to prepare the terms that all trials share.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,10 +21,10 @@ from graphrec_torch.tuning.validation import Validation
 
 Objective = Callable[[Algorithm], float]
 
-CANDIDATES_PER_K = 8  # a shortlist is so many times as long as the lists that are measured
-FEWEST_CANDIDATES = 128  # of one user
-MOST_CANDIDATES = 2_000_000  # of all users together, which bounds the time of a trial
-CANDIDATE_BYTES = 400  # a candidate's precomputed terms, and the copies that a trial makes
+SHORTLIST_PER_K = 8  # a shortlist is so many times as long as the lists that are measured
+SHORTEST_SHORTLIST = 128  # items of one user
+MOST_SHORTLISTED = 2_000_000  # items of all users together, which bounds the time of a trial
+SHORTLISTED_BYTES = 400  # one item's precomputed terms, and the copies that a trial makes
 
 
 def of_variants(validation: Validation, space: SearchSpace) -> Objective:
@@ -33,8 +35,8 @@ def of_variants(validation: Validation, space: SearchSpace) -> Objective:
             spectrum(fold.hops, rank)
     reranking = space.start.reranking(space.ranges) if isinstance(space.start, Reranks) else None
     if reranking is None or not (validation.metric.hits_only and validation.can_rerank):
-        return costs.within(validation, costliest, costs.TRIAL).objective
-    sample = costs.within(validation, costliest, costs.RERANKING / reranking.passes)
+        return costs.narrowed_to(validation, costliest, costs.TRIAL_WORK).objective
+    sample = costs.narrowed_to(validation, costliest, costs.RERANKING_WORK / reranking.passes)
     return _on_shortlists(
         sample,
         [space.centre(), *reranking.generators],
@@ -45,8 +47,8 @@ def of_variants(validation: Validation, space: SearchSpace) -> Objective:
 def of_blends(validation: Validation, members: Sequence[Algorithm]) -> Objective:
     """For the blends of any of these members."""
     if not validation.metric.hits_only:
-        return costs.within(validation, Blend(members), costs.TRIAL).objective
-    sample = costs.within(validation, Blend(members), costs.MEMBER_SCORES)
+        return costs.narrowed_to(validation, Blend(members), costs.TRIAL_WORK).objective
+    sample = costs.narrowed_to(validation, Blend(members), costs.MEMBERS_WORK)
     return _on_shortlists(sample, members, partial(blend_scorer, members))
 
 
@@ -56,9 +58,9 @@ def _on_shortlists(
     prepare: Callable[[Holdout, Tensor], Scorer],
 ) -> Objective:
     hops, metrics = validation.hops, validation.metric.neighbours()
-    width = max(CANDIDATES_PER_K * validation.metric.k, FEWEST_CANDIDATES)
+    width = max(SHORTLIST_PER_K * validation.metric.k, SHORTEST_SHORTLIST)
     width = min(width, hops.user_item.shape[1])
-    room = min(MOST_CANDIDATES, hops.settings.budget(hops.like.device) / CANDIDATE_BYTES)
+    room = min(MOST_SHORTLISTED, hops.settings.budget(hops.like.device) / SHORTLISTED_BYTES)
     shortlists = [
         Shortlist(fold, generators, width) for fold in validation.narrowed(room / width).folds
     ]

@@ -61,7 +61,7 @@ def tune(
         return Choice.among([start, found], validation, {})
     variants, left_out = costs.with_affordable_ranks(validation, variants)
     best = best_variant(validation, variants, budget)
-    too_large = left_out and costs.rank_obstacle(validation, start.eigenvectors)
+    too_large = bool(left_out) and costs.rank_obstacle(validation, start.eigenvectors) != ""
     return Choice.among([best] if too_large else [start, best], validation, left_out)
 
 

@@ -63,8 +63,8 @@ class Budget:
         """This budget, extended if need be. A preparation is wasted if no trials follow it."""
         if not self.seconds:
             return self
-        earliest = time.monotonic() - (1 - KEPT_FOR_TRIALS) * self.seconds
-        return replace(self, started=max(self.started, earliest))
+        elapsed = time.monotonic() - self.started
+        return replace(self, seconds=max(self.seconds, elapsed + KEPT_FOR_TRIALS * self.seconds))
 
 
 def trial_counter(progress: Progress | None, trials: int) -> Callable[[], object]:

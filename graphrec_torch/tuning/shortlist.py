@@ -1,4 +1,4 @@
-"""Quick trials, which re-rank a few candidate items for each user and ignore all others.
+"""Quick trials, which re-rank a few items for each user and ignore all others.
 
 Their results only guide a search. What is reported and chosen is measured over all items.
 """
@@ -18,9 +18,9 @@ from graphrec_torch.recommender.model import Model
 
 
 class Shortlist:
-    """`items[user]` has `width` candidates, taken in turn from the lists of the `generators`.
+    """`items[user]` has `width` items, taken in turn from the lists of the `generators`.
 
-    The held-out items play no part in that. A row with fewer candidates is padded with -1.
+    The held-out items play no part in that. A row with fewer items is padded with -1.
     """
 
     def __init__(self, fold: Holdout, generators: Sequence[Algorithm], width: int):
@@ -33,20 +33,20 @@ class Shortlist:
         self.items = _first_distinct(interleaved, width)
 
     def judge(self, scores: Tensor, metrics: Sequence[Metric]) -> Measurement:
-        """Measure the lists that these scores of the candidates give."""
+        """Measure the lists that these scores of the items give."""
         depth = min(max(metric.k for metric in metrics), scores.shape[1])
         best, columns = scores.masked_fill(self.items < 0, 0).topk(depth)
         return self.fold.judge(metrics, [(0, self.items.gather(1, columns).where(best > 0, -1))])
 
 
-def blend_scorer(members: Sequence[Algorithm], fold: Holdout, candidates: Tensor) -> Scorer:
-    """Scores the candidates under each member once. Any blend is a weighted sum of those scores."""
+def blend_scorer(members: Sequence[Algorithm], fold: Holdout, items: Tensor) -> Scorer:
+    """Scores the shortlisted items under each member once. Any blend is a weighted sum of those scores."""
     scores = {}
     for member in members:
         model = Model(Blend([member]), fold.hops)  # a blend scales its members' profiles
         scores[member] = torch.cat(
             [
-                block.to(candidates.device).gather(1, candidates[first : first + len(block)])
+                block.to(items.device).gather(1, items[first : first + len(block)])
                 for first, block in model.engine.scores(fold.profiles(model))
             ]
         )

@@ -22,7 +22,7 @@ from graphrec_torch.formula.hops import Hops
 from graphrec_torch.tuning.folds import TrainingData
 
 SAMPLE = 16_000  # the most users to validate on, by default
-RETURNING_USERS = 300  # with fewer, a cut by time is too noisy to be the default
+RETURNING_USERS = 150  # in each of three cuts by time; with fewer, they are too noisy a default
 
 
 @dataclass(frozen=True, eq=False)

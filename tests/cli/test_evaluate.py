@@ -72,7 +72,7 @@ def test_several_algorithms_stand_side_by_side_with_their_difference():
 def test_auto_validates_by_the_logs_times_beside_a_test_file():
     timed_log(1).to_csv("test.csv", index=False)
     auto = "algo=auto", "algo.seconds=0", "algo.sample=10"
-    assert "Validation: the latest 20%" in succeed(*RUN, "data.test_path=test.csv", *auto)
+    assert "Validation: the latest 10%" in succeed(*RUN, "data.test_path=test.csv", *auto)
 
 
 def test_a_sweep_writes_a_file_for_each_run(folder):

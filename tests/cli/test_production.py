@@ -56,4 +56,4 @@ def test_histories_come_from_a_file_and_steer_the_search():
 def test_a_later_test_file_is_validated_by_time_however_few_return():
     shop_log(1).assign(timestamp="2021-01-01").to_csv("test.csv", index=False)
     found = record("task=tune", "trials=2", "data.test_path=test.csv")
-    assert found["validation"].startswith("the latest 20% of the rows")
+    assert found["validation"].startswith("the latest 10% of the rows")

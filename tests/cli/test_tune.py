@@ -50,7 +50,7 @@ def test_without_a_split_it_validates_on_the_latest_rows(keys, percent):
     log, found = read_log("my log.csv"), record("algo=hybrid", *keys)
     split = None if keys else TimeSplit(share=0.1)
     expected = tune("hybrid", log if keys else split(log)[0], trials=5, sample=50, split=split)
-    assert found["validation"] == f"the latest {percent}% of the rows; 50 users"
+    assert found["validation"] == f"the latest 10% of the rows; 50 users"
     assert [row["recall@10"] for row in found["finalists"]] == list(expected.table["recall@10"])
 
 

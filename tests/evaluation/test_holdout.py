@@ -48,6 +48,16 @@ def test_a_low_rating_is_no_test_pair():
     assert (found["users"], found["users_skipped"], found["recall@2"]) == (1, 1, 1)
 
 
+@pytest.mark.filterwarnings("ignore:Rows that make no edge")
+@pytest.mark.parametrize("as_graph", [False, True])
+def test_a_returned_item_is_no_test_pair(as_graph):
+    log = pairs("a1 b1 b2 c9 a2 a9 b9").assign(amount=[1, 1, 1, 1, 2, -1, 0])
+    log["timestamp"] = ["2020-01-01"] * 4 + ["2020-02-01"] * 3
+    model = Recommender(weights="amount")
+    holdout = Holdout.of(model.graph_of(log) if as_graph else log, TimeSplit("2020-02-01"), model)
+    assert holdout.targets.lengths().tolist() == [1]
+
+
 def test_an_item_rated_low_in_training_counts_as_uncollected():
     train = pairs("a1 b1 b2 a2 a3", liked=[True, True, True, False, False])
     found = measure(pairs("a2"), train)
