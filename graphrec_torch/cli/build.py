@@ -14,6 +14,7 @@ from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.graph.further_edges import name_and_ends
 from graphrec_torch.recommender import Recommender
+from graphrec_torch.tuning import Auto
 
 _ENGINE_KEYS = [field.name for field in dataclasses.fields(Settings) if field.name != "cluster"]
 
@@ -38,7 +39,10 @@ def check(config: Config) -> None:
 
 def algorithm(config: Config) -> Any:
     """What `algo` names: an `Algorithm`, or an `Auto`."""
-    return methods.algorithm(config.algo.to_dict(), k=config.k, seed=config.seed)
+    chosen = methods.algorithm(config.algo.to_dict(), k=config.k, seed=config.seed)
+    if isinstance(chosen, Auto) and getattr(config, "exclude_seen", True) is False:
+        return dataclasses.replace(chosen, exclude_seen=False)  # it aims at the lists asked for
+    return chosen
 
 
 def algorithms(config: Config) -> list[Any]:
@@ -62,7 +66,16 @@ def algorithms(config: Config) -> list[Any]:
 
 def needs_queries(chosen: Iterable[Any]) -> bool | None:
     """`load_data`'s `queries` for these algorithms: None for `Auto`, which can do without."""
-    needs = {getattr(each, "needs_queries", None) for each in chosen}
+    return _needed("needs_queries", chosen)
+
+
+def needs_times(chosen: Iterable[Any]) -> bool | None:
+    """The same for `load_data`'s `times`."""
+    return _needed("needs_times", chosen)
+
+
+def _needed(need: str, chosen: Iterable[Any]) -> bool | None:
+    needs = {getattr(each, need, None) for each in chosen}
     return True if True in needs else None if None in needs else False
 
 

@@ -50,8 +50,9 @@ def fit(config: Config, to_save: bool = False, needs_times: bool = False) -> Fit
     queries = build.needs_queries([recommender.algorithm])
     if to_save and not queries:
         queries = None
-    needs_times |= getattr(recommender.algorithm, "needs_times", False)
-    times = True if needs_times else None if chooses or to_save else False
+    times = needs_times or build.needs_times([recommender.algorithm])
+    if to_save and not times:
+        times = None
     with watch.stage("read"):
         dataset = load_data(config, times=times, queries=queries)
     summary.show_data(dataset)

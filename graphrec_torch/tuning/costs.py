@@ -9,6 +9,7 @@ from dataclasses import replace
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.ranges import OneOf, Ranks
+from graphrec_torch.formula.reranking import Reranks
 from graphrec_torch.formula.spectrum import decomposition_cost, memory_needed
 from graphrec_torch.tuning.spaces import SearchSpace
 from graphrec_torch.tuning.validation import Validation
@@ -22,6 +23,7 @@ MEMBERS_WORK = 20 * SECOND  # all members of a blend, once for all trials
 RERANKING_WORK = 50 * SECOND  # the terms that all trials of a method share
 FINALIST_WORK = 40 * SECOND  # each of a handful
 FEWEST_SCORED = 500  # users, whatever they cost, since a metric on fewer is mostly noise
+FULL_SCORING_TRIALS = 24  # for a method that counts on shortlists, where those cannot serve
 FEWEST_TRIALS = 8  # that a method is cut down to, before it is left out
 
 # What passes one of these limits is left out.
@@ -44,7 +46,9 @@ def is_too_slow(validation: Validation, algorithm: Algorithm, trials: int) -> bo
 
 
 def affordable_trials(validation: Validation, algorithm: Algorithm, trials: int) -> int:
-    """Fewer trials for a method that builds a costly matrix in each, but enough for a search."""
+    """Fewer trials for a method whose trials are costly here, but enough for a search."""
+    if isinstance(algorithm, Reranks) and not validation.can_rerank:
+        trials = min(trials, FULL_SCORING_TRIALS)
     each = algorithm.setup_cost(validation.hops) * len(validation.folds)
     return min(trials, max(int(_setup_limit(validation) / max(each, 1)), FEWEST_TRIALS))
 

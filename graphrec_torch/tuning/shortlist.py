@@ -40,7 +40,7 @@ class Shortlist:
 
 
 def blend_scorer(members: Sequence[Algorithm], fold: Holdout, items: Tensor) -> Scorer:
-    """Scores the shortlisted items under each member once. Any blend is a weighted sum of those scores."""
+    """Scores the items under each member once. Any blend is a weighted sum of those scores."""
     scores = {}
     for member in members:
         model = Model(Blend([member]), fold.hops)  # a blend scales its members' profiles

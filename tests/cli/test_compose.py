@@ -31,6 +31,9 @@ def test_an_algorithms_option_has_the_defaults_of_its_class(kind):
 def test_auto_has_the_runs_k_and_seed():
     pytest.importorskip("optuna")
     assert build.algorithm(configured("algo=auto", "k=3", "seed=4")) == Auto(k=3, seed=4)
+    assert build.algorithm(configured("algo=auto", "exclude_seen=false")) == Auto(
+        exclude_seen=False
+    )
 
 
 def test_each_named_set_is_an_option():

@@ -44,13 +44,13 @@ def test_it_searches_the_training_part_as_python_does():
     assert [row["ndcg@3"] for row in found["finalists"]] == list(expected.table["ndcg@3"])
 
 
-@pytest.mark.parametrize(("keys", "percent"), [((), 10), (("data.test_path=test.csv",), 20)])
-def test_without_a_split_it_validates_on_the_latest_rows(keys, percent):
+@pytest.mark.parametrize("keys", [(), ("data.test_path=test.csv",)])
+def test_without_a_split_it_validates_on_the_latest_rows(keys):
     topical_log(1).to_csv("test.csv", index=False)
     log, found = read_log("my log.csv"), record("algo=hybrid", *keys)
     split = None if keys else TimeSplit(share=0.1)
     expected = tune("hybrid", log if keys else split(log)[0], trials=5, sample=50, split=split)
-    assert found["validation"] == f"the latest 10% of the rows; 50 users"
+    assert found["validation"] == "the latest 10% of the rows; 50 users"
     assert [row["recall@10"] for row in found["finalists"]] == list(expected.table["recall@10"])
 
 

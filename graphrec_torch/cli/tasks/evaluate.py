@@ -1,8 +1,6 @@
 """The accuracy of one algorithm, or of several side by side, on held-out rows."""
 
-from collections.abc import Iterable
 
-from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.cli import build, methods, results, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.inputs import load_data
@@ -30,7 +28,7 @@ def run(config: Config) -> list[dict[str, object]]:
     metrics = parse_metrics(methods.instantiated(config.to_dict()["metrics"]), config.k)
     results.check_result_path(config)
     check_serving(config.exclude_seen is None or config.exclude_seen, config.unknown, config.fill)
-    times = True if "trending" in (config.unknown, config.fill) else needs_times(algorithms)
+    times = True if "trending" in (config.unknown, config.fill) else build.needs_times(algorithms)
     dataset, split = data_and_split(
         config,
         build.needs_queries(algorithms),
@@ -58,12 +56,6 @@ def run(config: Config) -> list[dict[str, object]]:
             config, evaluation.to_dict() | periods | evaluation.record(dataset.name)
         )
     return [{"algorithm": label, **evaluation[label]} for label in evaluation.measurements]
-
-
-def needs_times(algorithms: Iterable[object]) -> bool | None:
-    """`load_data`'s `times`: None for a search, which uses them if they are there."""
-    needs = {each.needs_times if isinstance(each, Algorithm) else None for each in algorithms}
-    return True if True in needs else None if None in needs else False
 
 
 def data_and_split(

@@ -8,7 +8,7 @@ from typing import Any
 from graphrec_torch.algorithms import Algorithm
 from graphrec_torch.cli import build, keys, methods, results, summary
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split, needs_times
+from graphrec_torch.cli.tasks.evaluate import asked_split, data_and_split
 from graphrec_torch.cli.terminal import progress, say
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation import GivenTest, RandomSplit
@@ -35,7 +35,7 @@ def run(config: Config) -> list[dict[str, object]]:
         options["space"] = _by_path(methods.instantiated(values["space"]))
         SearchSpace.of(algorithm, options["space"])
     results.check_result_path(config)
-    times = needs_times([algorithm]) or None  # the validation may be by time
+    times = build.needs_times([algorithm]) or None  # the validation may be by time
     dataset, split = data_and_split(config, build.needs_queries([algorithm]), times)
     summary.show_data(dataset)
     summary.fact("Set aside", split)
