@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import pandas as pd
+import pyarrow as pa
 
 from graphrec_torch.data.foreign import TableLike
 from graphrec_torch.data.log import as_log
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.splits import LATEST_SHARE, Parts, TimeSplit, check_share, two_sides
+from graphrec_torch.formula.strays import end_of_log
 
 PERIOD_SHARE = 0.05  # of the rows, by default
 
@@ -62,7 +64,7 @@ class Backtest:
         if self.days is None:
             starts = [times.quantile(1 - n * self._share, interpolation="higher") for n in left]
         else:
-            last_day = times.max().floor("D")
+            last_day = end_of_log(pa.array(times)).floor("D")
             starts = [last_day - pd.Timedelta(days=n * self.days - 1) for n in left]
         share = self.validation().share or LATEST_SHARE
         return [Period(start, end, share) for start, end in pairwise([*starts, None])]

@@ -64,30 +64,34 @@ def own_test(dataset: Dataset) -> GivenTest | None:
 
 
 def default_split(
-    data: pd.DataFrame | Graph, seed: int = 0, exclude_seen: bool = True, new_users: bool = False
+    data: pd.DataFrame | Graph,
+    seed: int = 0,
+    exclude_seen: bool = True,
+    new_users: bool = False,
+    share: float = LATEST_SHARE,
 ) -> Split:
-    """A named set's protocol, or else the latest rows, or else random pairs."""
+    """A named set's protocol, or else the latest `share` of the rows, or else random pairs."""
     if usual := published(data):
         split = usual.split
         return replace(split, seed=seed) if isinstance(split, RandomSplit | LeaveLastOut) else split
-    rows = as_rows(data)
+    rows, by_time, at_random = as_rows(data), TimeSplit(share=share), RandomSplit(share, seed)
     if not _has_times(rows):
-        return RandomSplit(seed=seed)
+        return at_random
     try:
-        train, test = BY_TIME(rows)
+        train, test = by_time(rows)
     except InputError as error:
         why = str(error)
     else:
         if new_users or (users := _returning(train, test, exclude_seen)) >= FEWEST_RETURNING:
-            return BY_TIME
+            return by_time
         why = (
-            f"Only {users} users return with something to find in {BY_TIME}. For sessions or "
+            f"Only {users} users return with something to find in {by_time}. For sessions or "
             "sequences, use split.by=sessions or split.by=last."
         )
     warnings.warn(
         f"Splitting at random, which can overstate accuracy, and not by time: {why}", stacklevel=3
     )
-    return RandomSplit(seed=seed)
+    return at_random
 
 
 def kind_of(given: GivenTest, train: pd.DataFrame | Graph) -> Split:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphrec_torch.errors import InputError
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.kernels.csr import Csr
 
@@ -89,13 +90,25 @@ class InOtherLog:
         return cls(InGraph(logged, users), InGraph(hops, known))
 
     def rows(self, layer: Layer) -> Csr:
+        if layer == "clicks" and not self._has_order():
+            return self.logged.rows("items")
         return (self.logged if layer in (*TIMED, "constant") else self.known).rows(layer)
 
     def later(self, layer: Layer) -> Tensor:
-        return self.logged.later(layer)
+        return self.logged.later(layer) if self._has_order() else self.rows(layer).weights()
 
     def seen(self) -> Csr:
         return self.logged.seen()
+
+    def _has_order(self) -> bool:
+        """Only a log without rows can do without."""
+        graph = self.logged.hops.graph
+        if graph.last_time is None and len(graph.events):
+            raise InputError(
+                "This algorithm needs the order of each history, and the history has no times. "
+                "Give it a column of times, named as in the model's log."
+            )
+        return graph.last_time is not None
 
 
 class Visits(NamedTuple):

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.errors import InputError
+from graphrec_torch.formula.strays import end_of_log
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.kernels.cpu.sequences import Steps, count_later, last_times
 from graphrec_torch.kernels.csr import Csr
@@ -23,7 +24,8 @@ SMALLEST_FACTOR = 1e-20  # leaves float32 room for the scores that it multiplies
 NO_TIMES = (
     "This algorithm needs to know when things happened, and the log has no times that could be "
     "read. Name their column with data.timestamp, or use data.timestamp=row if the rows are in "
-    "order. In Python, those are the timestamp= of read_log and as_log."
+    "order. In Python, those are the timestamp= of read_log and as_log. A saved model that has no "
+    "times must be fitted anew."
 )
 
 
@@ -52,9 +54,14 @@ class Timeline:
             raise InputError(NO_TIMES)
         self.graph, self.clicks = graph, clicks
         times = graph.events["time"].cast(pa.int64())
-        self.first, self.last = (bound.as_py() for bound in pc.min_max(times).values())
+        self.first = pc.min(times).as_py()
         self.times = times.fill_null(self.first).to_numpy()
         self._later: dict[str, Csr] = {}
+
+    @cached_property
+    def last(self) -> int:
+        """The time that ages run to."""
+        return int(end_of_log(self.graph.events["time"]).as_unit("us").asm8.view(np.int64))
 
     def later(self, layer: str, rows: Csr) -> Csr:
         """The users' "clicks", or edges to a layer, each with the number of their later ones."""
@@ -121,7 +128,8 @@ class Timeline:
             items = np.concatenate([items, clicks.nodes[guests[order]]])
             times = np.concatenate([times, clicks.times[guests[order]]])
             weights = np.concatenate([weights, theirs[order]])
-        return Ages(items, (self.last - times).astype(float), weights if weighted else None)
+        ages = (self.last - times).clip(min=0).astype(float)
+        return Ages(items, ages, weights if weighted else None)
 
     @cached_property
     def _youngest(self) -> np.ndarray:

@@ -22,6 +22,7 @@ from graphrec_torch.engine.settings import choose_device
 from graphrec_torch.errors import InputError, check_choice, check_whole
 from graphrec_torch.formula.histories import Histories, InGraph, InOtherLog, Visitor
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.strays import end_of_log
 from graphrec_torch.graph.further_edges import FurtherEdges
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.kernels.csr import Csr
@@ -41,7 +42,7 @@ from graphrec_torch.recommender.arguments import (
 )
 from graphrec_torch.recommender.listing import Filler, Listing, listing_of
 from graphrec_torch.recommender.model import FALLBACKS, Model, SearchResult
-from graphrec_torch.recommender.updates import further_rows, histories_graph
+from graphrec_torch.recommender.updates import check_times, further_rows, histories_graph
 from graphrec_torch.threads import thread_limit
 
 FEWEST_SEARCHERS = 3  # a query that fewer have typed may say who they are
@@ -192,9 +193,14 @@ class Recommender:
                 log = log[:0]
             graph = self.graph
             if not isinstance(log, pd.DataFrame) or len(log):
-                graph = graph.extended(further_rows(graph, log))
+                rows = further_rows(graph, log)
+                if self.model.algorithm.needs_times:
+                    check_times(rows)
+                graph = graph.extended(rows)
             if seconds is not None:
-                latest = graph.last_time or pd.Timestamp.now("UTC")  # without times, it is refused
+                latest = pd.Timestamp.now("UTC")  # without times, it is refused
+                if graph.last_time is not None:
+                    latest = end_of_log(graph.events["time"])
                 graph = graph.without(before=latest - pd.Timedelta(seconds=seconds))
             return self._moved_to(graph)
 

@@ -48,6 +48,16 @@ def further_rows(
     return log
 
 
+def check_times(rows: pd.DataFrame) -> None:
+    """For a model that uses times, to which new rows without any would be its oldest."""
+    if len(rows) and not ("timestamp" in rows and rows["timestamp"].notna().any()):
+        raise InputError(
+            "The model's algorithm needs to know when things happened, and the new rows have no "
+            "times. Give them a column of times, or use data.timestamp=row if they are in order "
+            "and follow the model's. In Python, that is the timestamp= of read_log and as_log."
+        )
+
+
 def histories_graph(graph: Graph, rows: TableLike | PathLike) -> Graph:
     """The graph of another log's users, read as the graph's own log was. Ratings may be absent."""
     if isinstance(rows, str | os.PathLike):

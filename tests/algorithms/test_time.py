@@ -152,3 +152,40 @@ def test_mistakes_are_named():
         Recent(half_life=7)
     with pytest.raises(InputError, match="has no times"):
         Recommender(Recent()).fit(search_log())
+
+
+def with_stray(log, date):
+    return pd.concat([log, log[:1].assign(user_id="stray", timestamp=pd.Timestamp(date))])
+
+
+@pytest.mark.parametrize("algorithm", [Trending(), Recent(), Recent(half_life="1d")])
+def test_a_time_far_in_the_future_counts_as_the_logs_last(algorithm):
+    log = timed_log(0, rows=200).assign(liked=True)
+    expected = Recommender(algorithm, "cpu").fit(with_stray(log, log["timestamp"].max()))
+    with pytest.warns(UserWarning, match="end on 2011-01-09, because only 1 of its"):
+        found = Recommender(algorithm, "cpu").fit(with_stray(log, "2099-01-01"))
+    assert_frame_equal(found.recommend(), expected.recommend())
+
+
+def test_a_window_ends_before_a_time_far_in_the_future_but_not_before_a_pause():
+    log = timed_log(0, rows=200)
+
+    def kept(rows):
+        model = Recommender(device="cpu").fit(log).partial_fit(rows, window="3d")
+        return len(model.graph.events)
+
+    with pytest.warns(UserWarning, match="up to 2099-01-01"):
+        assert kept(with_stray(log, "2099-01-01")[-1:]) == 1 + sum(log["timestamp"] >= "2011-01-06")
+    assert kept(with_stray(log, "2011-01-30")[-1:]) == 1
+    assert kept(log[:20].assign(user_id="later", timestamp=pd.Timestamp("2012-01-01"))) == 20
+
+
+@pytest.mark.parametrize("algorithm", [Recent(), Transitions()])
+def test_further_rows_and_histories_need_times_unless_there_are_none(algorithm):
+    log = timed_log(0)
+    model, timeless = Recommender(algorithm, "cpu").fit(log), log.drop(columns="timestamp")
+    with pytest.raises(InputError, match="the new rows have no times"):
+        model.partial_fit(timeless)
+    with pytest.raises(InputError, match="the history has no times"):
+        model.recommend(history=timeless)
+    assert model.recommend(history=log[:0]).empty

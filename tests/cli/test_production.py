@@ -57,3 +57,11 @@ def test_a_later_test_file_is_validated_by_time_however_few_return():
     shop_log(1).assign(timestamp="2021-01-01").to_csv("test.csv", index=False)
     found = record("task=tune", "trials=2", "data.test_path=test.csv")
     assert found["validation"].startswith("the latest 10% of the rows")
+
+
+def test_a_share_alone_resizes_the_test_by_time():
+    LOG.drop(columns="timestamp").to_csv("timeless.csv", index=False)
+    command = "task=evaluate", "metrics=[recall]", "split.share=0.2"
+    assert "the latest 20% of the rows" in succeed(*command, "data.path=log.csv")
+    assert "a random 20%" in succeed(*command, "data.path=log.csv", "split.by=random")
+    assert "a random 20%" in succeed(*command, "data.path=timeless.csv")

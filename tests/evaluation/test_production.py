@@ -199,3 +199,11 @@ def test_guests_stay_in_training_but_for_those_of_the_future(split):
         of_log.measure("trending", "hits")["hits@10"]
         == of_graph.measure("trending", "hits")["hits@10"]
     )
+
+
+def test_a_backtests_days_are_not_counted_from_a_time_far_in_the_future():
+    log = shop_log()
+    log.loc[0, "timestamp"] = pd.Timestamp("2099-01-01")
+    with pytest.warns(UserWarning, match="up to 2099"):
+        periods = Backtest(2, days=7).splits(log)
+    assert list(map(str, periods)) == ["2020-01-17 to 2020-01-24", "2020-01-24 on"]

@@ -1,5 +1,6 @@
 """The accuracy of one algorithm, or of several side by side, on held-out rows."""
 
+from functools import partial
 
 from graphrec_torch.cli import build, methods, results, summary
 from graphrec_torch.cli.config import Config
@@ -70,21 +71,27 @@ def data_and_split(
 
     Without those it is the test file, or else `default_split`. A `fallback` replaces that, but not
     a named set's cut by time or order. `queries` and `times` are what the algorithms need.
+    On a user's log, `split.share` alone changes the size of the default test, and not its kind.
     """
     asked = asked_split(config)
-    if config.data.test_path is None and not isinstance(asked, RandomSplit):
-        times = True if asked else times or None
+    at_random = isinstance(asked, RandomSplit)
+    only_share = at_random and not (config.split.by or config.split.per_user or fallback)
+    if config.data.test_path is None and (only_share or not at_random):
+        times = True if asked and not only_share else times or None
     # Searches decide which users count, and that must not depend on the algorithm.
     dataset = load_data(config, times=times, queries=queries or None)
     if asked and dataset.test is not None:
         note(f"Splitting the training file of {dataset.name}; its own test file is not used.")
+    usual = published(dataset.log)
+    exclude_seen = excludes_seen(dataset.log, config.to_dict().get("exclude_seen"))
+    default = partial(default_split, dataset.log, config.seed, exclude_seen, new_users)
+    if only_share and usual is None and dataset.test is None:
+        return dataset, default(config.split.share)
     if split := asked or own_test(dataset):
         return dataset, split
-    usual = published(dataset.log)
     if fallback and (usual is None or isinstance(usual.split, RandomSplit)):
         return dataset, fallback
-    exclude_seen = excludes_seen(dataset.log, config.to_dict().get("exclude_seen"))
-    return dataset, default_split(dataset.log, config.seed, exclude_seen, new_users)
+    return dataset, default()
 
 
 def show(evaluation: Evaluation, splits: str = "splits") -> None:
