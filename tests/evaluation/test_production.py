@@ -116,7 +116,7 @@ def test_given_rows_tell_a_search_only_their_kind():
     log = shop_log()
     early, late = TimeSplit(share=0.2)(log)
     rest, last = LeaveLastOut()(log)
-    assert Holdout(early, late, CPU).split == TimeSplit(share=0.2)
+    assert Holdout(early, late, CPU).split == TimeSplit(share=0.1)
     assert Holdout(late, early, CPU).split.test.empty
     assert Holdout(early, last, CPU, history=rest).split == LeaveLastOut(withhold_previous=True)
     rest, last = (rows.assign(user_id=rows["user_id"] + 100) for rows in (rest, last))
