@@ -55,7 +55,9 @@ def test_without_a_split_it_validates_on_the_latest_rows(keys):
 
 
 def test_a_random_split_that_was_asked_for_is_mirrored():
-    assert record("split.share=0.3", "seed=7")["validation"].startswith(str(RandomSplit(0.3, 7)))
+    assert record("split.by=random", "split.share=0.3", "seed=7")["validation"].startswith(
+        str(RandomSplit(0.3, 7))
+    )
 
 
 @pytest.mark.parametrize("algo", ["diffusion", "auto"])
