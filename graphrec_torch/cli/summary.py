@@ -10,6 +10,7 @@ import torch
 
 from graphrec_torch.cli.terminal import plain, say
 from graphrec_torch.data.datasets import Dataset
+from graphrec_torch.data.reading.columns import has_ratings
 from graphrec_torch.data.reading.kinds import weight_of
 from graphrec_torch.graph.graph import LAYERS, Graph
 from graphrec_torch.recommender import Recommender
@@ -47,7 +48,10 @@ def show_data(dataset: Dataset) -> None:
     if unused := source["unused_columns"]:
         fact("Unused", ", ".join(name or "(no name)" for name in unused))
     counts = source | {"left_out": source["rows_read"] - source["totals"] - source["rows"]}
-    reasons = [f"{counts[key]:,} {reason}" for key, reason in _NO_CLICK.items() if counts[key]]
+    phrases, rating = dict(_NO_CLICK), source["columns"].get("rating", "rating")
+    if not (has_ratings([rating]) or rating.isdecimal()):
+        phrases["rows_below_min_rating"] = f"filtered, as {rating} is below data.min_rating"
+    reasons = [f"{counts[key]:,} {reason}" for key, reason in phrases.items() if counts[key]]
     fact("Rows", f"{source['rows_read']:,} read; {'; '.join(reasons) or 'none filtered'}")
     if reasons:
         overlap = sum(counts[key] for key in _NO_CLICK) + source["clicks"] > source["rows_read"]

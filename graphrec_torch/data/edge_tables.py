@@ -17,7 +17,7 @@ _NUMBERED = "user item node id"
 
 
 def read_edges(
-    path: str | PathLike[str], name: str = "", *, encoding: str = "utf-8"
+    path: str | PathLike[str], name: str = "", *, encoding: str = "utf-8", escape: str | None = None
 ) -> pd.DataFrame:
     """Two columns of ids and perhaps a `weight`, for `Recommender(edges={name: ...})`.
 
@@ -31,7 +31,8 @@ def read_edges(
 
     def read(wanted: dict[str, int | str]) -> Table:
         roles = {key: Role(usual, column) for key, column in wanted.items()}
-        return read_table(path, roles, lambda layout, _: roles, FileOptions(encoding), is_log=True)
+        options = FileOptions(encoding, escape=escape)
+        return read_table(path, roles, lambda layout, _: roles, options, is_log=True)
 
     first = read({"id": 0}).parts[0]
     # A Hive folder's name is an end of the edges only if the files lack one.

@@ -6,9 +6,10 @@ from typing import Protocol, TypeAlias, TypeGuard, TypeVar, overload
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphrec_torch.data.reading.cells import to_ids, to_series
-from graphrec_torch.data.reading.formats import flattened, without_views
+from graphrec_torch.data.reading.formats import TEXT, flattened, without_views
 from graphrec_torch.errors import InputError
 
 _NARROW = 16  # columns; few catalogues are so small, and few logs are wider
@@ -95,10 +96,15 @@ def _has_id_columns(matrix: list[object] | tuple[object, ...] | np.ndarray) -> b
 
 
 def _series(column: pa.ChunkedArray) -> pd.Series:
-    if pa.types.is_decimal(column.type) and column.type.scale == 0:  # as DuckDB's HUGEINT is
+    # Whole decimals, as DuckDB's HUGEINT and its 7.000 are, may be ids.
+    if pa.types.is_decimal(column.type) and _is_whole(column):
         return to_ids(column, "id")
     if pa.types.is_date(column.type):
         return column.to_pandas(date_as_object=False)
     if pa.types.is_boolean(column.type) and column.null_count:
         return column.to_pandas(types_mapper=lambda _: pd.BooleanDtype())
     return to_series(without_views(column))
+
+
+def _is_whole(decimals: pa.ChunkedArray) -> bool:
+    return not pc.any(pc.match_substring_regex(decimals.cast(TEXT), r"\.\d*[1-9]|[1-9]E-")).as_py()

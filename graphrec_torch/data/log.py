@@ -82,6 +82,7 @@ def read_log(
             first = table.parts[0]
             _require_times(first.positions, table.names, str(first.reader.source))
     questions.check_header(table, roles)
+    questions.check_units(table)
     path, cells, null_words = name_of(path), {}, {}
     with _located(table.place):
         for role in table.cells:

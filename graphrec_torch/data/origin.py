@@ -76,6 +76,13 @@ class Origin:
         files = (*self.files, *(Content.of(source)[-1] for source in unchanged))
         return replace(self, files=files, unhashed=())
 
+    def nameless(self) -> Self:
+        """Without the files' names, which may be users' ids. Their contents are still known."""
+        hashed = self.hashed()
+        return replace(
+            hashed, files=tuple(f._replace(name="an earlier file") for f in hashed.files)
+        )
+
     def to_json(self) -> dict[str, Any]:
         return {"reading": self.reading, "files": [file._asdict() for file in self.hashed().files]}
 

@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from graphrec_torch.data.reading.cells import CellError
 from graphrec_torch.data.reading.kinds import EVENT_WEIGHT
 from graphrec_torch.data.reading.times import parse_times
 from graphrec_torch.errors import InputError
@@ -102,6 +103,28 @@ def joined(*tables: pa.Table) -> pa.Table:
     if "queries" not in events.column_names:
         return events
     return with_column(events, "queries", events["queries"].fill_null(-1))
+
+
+def check_further(
+    events: pa.Table | None, new: pa.Table, log: pd.DataFrame, weights: str | None
+) -> None:
+    """Refuse a log whose `new` events would lose for good what it shares with the earlier ones."""
+    lost = set(() if events is None else events.column_names) - set(new.column_names)
+    if "time" in lost and "timestamp" in log:
+        try:
+            parse_times(log["timestamp"])
+        except CellError as error:
+            raise InputError(
+                f"The model keeps its rows' times, and in the new rows {error.problem} "
+                "To add them without times, set data.timestamp=false."
+            ) from None
+    has_kinds = "event" in log or "event" in log.attrs.get("source", {}).get("columns", ())
+    waived = log.attrs.get("source", {}).get("options", {}).get("event") is False
+    if weights == "count" and "weight" in lost and has_kinds and not waived:
+        raise InputError(
+            "The model's rows were weighed by kind, but it does not record the kinds' weights. "
+            "Read the new rows with the same events=, or with event=False to weigh each as 1."
+        )
 
 
 def continuing(events: pa.Table, last: pd.Timestamp | None) -> pa.Table:

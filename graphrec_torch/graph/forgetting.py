@@ -29,8 +29,10 @@ def without(
     gone = _no_marks(parts)
     for layer, positions in named.items():
         gone[layer][positions] = True
-    if len(named.get("users", ())) and {"edge", "queries"} <= set(events.column_names):
-        gone["queries"] = _only_theirs(events, gone)
+    if len(named.get("users", ())):
+        parts = replace(parts, origin=parts.origin.nameless())
+        if {"edge", "queries"} <= set(events.column_names):
+            gone["queries"] = _only_theirs(events, gone)
     remaining = _remaining(events, gone, before)
     if not len(remaining):
         raise InputError("That would forget every row. To start anew, fit a new model.")
@@ -58,17 +60,28 @@ def _remaining(events: pa.Table, gone: Marks, before: pd.Timestamp | None) -> pa
         dropped |= gone["queries"][queries]
         searched = (queries >= 0) & ~_of_edges(events)
     if before is not None:
-        timeless = events["time"].null_count if "time" in events.column_names else len(events)
-        if timeless:
-            raise InputError(
-                f"{timeless:,} of the model's {len(events):,} rows have no time, so it cannot tell "
-                "which came before. Fit it on a log with times, named by data.timestamp."
-            )
+        _check_times(events, before)
         dropped |= pc.less(events["time"], pa.scalar(before, TIME)).to_numpy()
     if (lost_item := gone["items"][events["items"].to_numpy()]).any():
         dropped |= lost_item & ~searched
         events = with_column(events, "items", pa.array(np.where(lost_item, -1, events["items"])))
     return events.filter(~dropped)
+
+
+def _check_times(events: pa.Table, before: pd.Timestamp) -> None:
+    timeless = events["time"].null_count if "time" in events.column_names else len(events)
+    if timeless:
+        raise InputError(
+            f"{timeless:,} of the model's {len(events):,} rows have no time, so it cannot tell "
+            "which came before. Fit it on a log with times, named by data.timestamp."
+        )
+    # A window counts back from the latest row, so one wrong clock would empty the model.
+    first, last = pc.min_max(events["time"]).as_py().values()
+    if first <= pd.Timestamp.now("UTC") < before <= last:
+        raise InputError(
+            f"The latest row is dated {last:%Y-%m-%d}, and all but such rows from the future would "
+            "be forgotten. Correct its time, or forget the rows before a date in the past."
+        )
 
 
 def _of_edges(events: pa.Table) -> np.ndarray:

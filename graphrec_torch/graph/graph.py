@@ -162,6 +162,7 @@ class Graph:
         """
         log = as_frame(log)
         events, layers, spellings = event_table.of_log(log, self.weights, self.fold_queries)
+        event_table.check_further(self.parts.events, events, log, self.weights)
         if log.attrs.get("source", {}).get("options", {}).get("timestamp") == "row":
             events = event_table.continuing(events, self.last_time)
         grown, positions = self.parts.grown(layers)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from graphrec_torch import Recommender, read_log
-from tests.cli.shell import refusal, succeed
+from tests.cli.shell import call, refusal, succeed
 
 FIT, UPDATE = ("task=fit", "model=m"), ("task=update", "model=m")
 
@@ -152,3 +152,46 @@ def test_forget_and_a_window_drop_rows_from_the_file(write, device):
     assert set(edges()) == {"7 b", "cy b", "cy c"}
     assert "needs users=" in refusal(*forget)
     assert "such as 7d" in refusal(*UPDATE, "data.path=new.csv", "window=7")
+
+
+DATED = "user,item,date\nann,a,14.03.2011\nbob,a,29.03.2011\n"
+
+
+def test_a_window_applies_even_if_the_file_is_skipped(write):
+    succeed(*FIT, log := write("old.csv", DATED))
+    assert "1 row older" in succeed(*UPDATE, log, "window=7d")
+    assert set(edges()) == {"bob a"}
+
+
+def test_a_row_from_the_future_does_not_let_a_window_empty_the_model(write):
+    succeed(*FIT, write("old.csv", DATED))
+    new = write("new.csv", "user,item,date\ncy,b,2011-03-30\neve,b,2211-03-30\n")
+    assert "2211-03-30" in refusal(*UPDATE, new, "window=90d")
+    assert set(edges()) == {"ann a", "bob a"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "last"),
+    [("data.time_format=day_first", "2011-04-03"), ("data.timestamp=false", "2011-03-29")],
+)
+def test_an_update_does_not_silently_lose_its_times(write, answer, last):
+    succeed(*FIT, write("old.csv", DATED))
+    new = write("new.csv", "user,item,date\ncy,b,03.04.2011\n")
+    assert answer in call(*UPDATE, new).err
+    succeed(*UPDATE, new, answer)
+    assert str(Recommender.load("m", "cpu").graph.last_time.date()) == last
+
+
+def test_a_file_named_after_a_forgotten_user_is_known_without_its_name(write, folder):
+    succeed(*FIT, write("old.csv", DATED))
+    succeed(*UPDATE, hers := write("zelda.csv", "user,item,date\nzelda,b,2011-03-30\n"))
+    succeed("task=forget", "model=m", "users=zelda")
+    assert b"zelda" not in (folder / "m").read_bytes()
+    assert "Skipped" in succeed(*UPDATE, hers)
+
+
+def test_true_and_1_are_one_kind_of_event(write):
+    old = write("old.csv", "user,item,clicked\nann,a,True\nann,b,False\n")
+    succeed(*FIT, old, "data.event=clicked", "data.events=[True]")
+    succeed(*UPDATE, write("new.csv", "user,item,clicked\nbob,a,0\nbob,b,1\n"))
+    assert set(edges()) == {"ann a", "bob b"}

@@ -35,3 +35,8 @@ def test_a_faulty_table_is_refused(tmp_path, text, cause):
     (file := tmp_path / "friends.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_edges(file, "user_user")
+
+
+def test_an_escape_character_is_honoured(tmp_path):
+    (path := tmp_path / "tags.csv").write_text('item,tag\nv1,"12\\" vinyl"\n')
+    assert read_edges(path, "item_tag", escape="backslash").values.tolist() == [["v1", '12" vinyl']]

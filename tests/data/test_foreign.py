@@ -133,3 +133,11 @@ def test_matrices_are_still_matrices():
     for matrix in (ratings, np.eye(3), _random.random((4, 3)), torch.tensor(ratings[:, :3])):
         assert np.array_equal(Graph(matrix).user_item.to_dense(), matrix)
     assert Graph(np.array([[0, 5], [7, 2]])).user_item.shape == (6, 8)
+
+
+def test_whole_decimals_are_the_ids_that_they_spell():
+    table = duckdb.connect().sql("select 7::decimal user_id, 0::decimal(18, 9) item_id, 2.5 weight")
+    log = as_log(table, weight=True)
+    graph = Graph.from_log(log, weights="weight")
+    assert (graph.users.tolist(), graph.items.tolist()) == ([7], [0])
+    assert graph.user_item.values().tolist() == [2.5]

@@ -283,3 +283,33 @@ def test_the_summary_of_a_public_log_has_pandas_counts(data_folder, file, user, 
     expected += [f"{len(kept[[user, item]].drop_duplicates()):,} user-item", *table.columns]
     shown = succeed(f"data.path={path}", f"users={kept[user].iloc[0]}", *keys)
     assert [text for text in expected if text not in shown] == []
+
+
+@pytest.mark.parametrize("units", ["[id],[id],[s]", "-,-,s", ",,(UTC)"])
+def test_a_row_of_units_is_refused(tmp_path, units):
+    (path := tmp_path / "log.csv").write_text(f"user,item,time\n{units}\n1,5,100\n2,6,200\n")
+    with pytest.raises(InputError, match="line 2: seems to hold units"):
+        read_log(path)
+
+
+@pytest.mark.parametrize("row", ["[deleted],[removed],50", "-,lamp,", "NA,NA,NA", "(guest),7,"])
+def test_an_odd_first_row_is_not_taken_for_units(tmp_path, row):
+    (path := tmp_path / "log.csv").write_text(f"user,item,time\n{row}\n1,5,100\n2,6,200\n")
+    assert len(read_log(path)) == 3
+
+
+def test_the_summary_does_not_call_a_quantity_a_rating(tmp_path):
+    (path := tmp_path / "log.csv").write_text("user,item,Quantity\nann,a,2\nann,b,-1\n")
+    keys = f"data.path={path}", "data.rating=Quantity", "data.min_rating=1", f"model={tmp_path}/m"
+    assert "1 filtered, as Quantity is below" in succeed("task=fit", "algo=popular", *keys)
+
+
+def test_a_graph_that_lacks_the_record_of_its_kinds_does_not_weigh_new_ones_as_1():
+    raw = pd.DataFrame({"user_id": ["ann"], "item_id": ["a"], "event": ["buy"]})
+    weighed = as_log(raw, events={"buy": 5})
+    weighed.attrs = {}  # as after pd.concat, or a trip through Polars
+    graph = Graph.from_log(weighed)
+    with pytest.raises(InputError, match="weighed by kind"):
+        graph.extended(raw)
+    assert graph.extended(as_log(raw, events={"buy": 5})).user_item.values().tolist() == [10]
+    assert graph.extended(as_log(raw, event=False)).user_item.values().tolist() == [6]

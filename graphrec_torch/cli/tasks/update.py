@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from graphrec_torch.cli import build, summary
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.outputs import check_model_path, save_model
@@ -30,10 +32,13 @@ def run(config: Config) -> None:
             given = _given_options(config, graph)
             if recommender.model.algorithm.needs_queries:
                 given.setdefault("query", True)
-            if not (sources := _new_sources(config, graph)):
+            if sources := _new_sources(config, graph):
+                log = further_rows(graph, sources, **given)
+                summary.show_data(Dataset(config.data.path, log))
+            elif config.window is None:
                 return
-            log = further_rows(graph, sources, **given)
-            summary.show_data(Dataset(config.data.path, log))
+            else:
+                log = pd.DataFrame()
             recommender.partial_fit(log, window=config.window)
         if config.window is not None:
             gone = len(graph.events) + len(log) - len(recommender.graph.events)

@@ -21,7 +21,7 @@ EVENT_WEIGHT = "event_weight"
 
 NO_KIND = "(empty)"
 _MOST_KINDS = 200  # a column with more holds something else
-_YES, _NO = {"1", "true", "yes", "y", "t"}, {"0", "-1", "false", "no", "n", "f"}
+_YES, _NO = {"1", "yes", "y", "t"}, {"0", "-1", "no", "n", "f"}
 _NO_INTEREST = re.compile(
     r"remov|cancel|refund|dislik|impression|delet|downvot|dismiss|thumbs? ?down|not? ?interest"
     r"|\b(un(lik|follow|sub|fav|sav|wish|cart|install)\w*|return(s|ed)?|skip(s|ped)?|hide|hidden"
@@ -108,4 +108,5 @@ def _name(kind: object) -> str:
 
 
 def _key(kind: object) -> str:
-    return unicodedata.normalize("NFKC", _name(kind)).casefold().rstrip(".")
+    key = unicodedata.normalize("NFKC", _name(kind)).casefold().rstrip(".")
+    return {"true": "1", "false": "0"}.get(key, key)  # exports of one column differ in this

@@ -22,8 +22,10 @@ from graphrec_torch.data.reading.layout import Layout
 from graphrec_torch.data.reading.sources import Source, find_sources
 from graphrec_torch.data.reading.tables import FileOptions, Roles, Table, read_table
 from graphrec_torch.errors import InputError
+from graphrec_torch.output.tables import NULL_WORDS
 
 _SAMPLE_ROWS = 200
+_NO_ID = re.compile(r"-?|\(.*\)|\[.*\]")
 
 
 def first_values(cells: pd.Series) -> list[str]:
@@ -115,6 +117,28 @@ def check_header(table: Table, roles: Roles) -> None:
             if isinstance(reader, Delimited) and reader.layout.header and reader.layout.doubt:
                 rows = [reader.layout.header, *reader.layout.sample]
                 raise _header_question(str(reader.source), rows)
+
+
+def check_units(table: Table) -> None:
+    """A row of units would become a user, or leave the times below it unread."""
+    for part in table.parts:
+        if not (isinstance(reader := part.reader, Delimited) and reader.layout.header):
+            continue
+        first, *rest = reader.layout.sample
+        filled = {at: cell for at, cell in enumerate(first) if cell and cell not in NULL_WORDS}
+        ids = [filled.get(part.positions[role], "") for role in ("user", "item")]
+        below = _values(rest, len(first))
+        are_units = (
+            len(below[at]) > 1
+            and all(v[0].isdigit() for v in below[at])
+            and re.fullmatch(r"\D+", c)
+            for at, c in filled.items()
+        )
+        if filled and all(map(_NO_ID.fullmatch, ids)) and all(are_units):
+            raise InputError(
+                f"{reader.source}, {reader.place(0)}: seems to hold units, not an event: "
+                f"{', '.join(filled.values())[:100]}. Remove the line."
+            )
 
 
 def check_single_items(items: pd.Series, table: str, column: str, is_named: bool) -> None:
