@@ -115,6 +115,30 @@ def updating() -> Iterator[Line]:
     )
 
 
+def forgetting() -> Iterator[Line]:
+    log = gowalla().log
+    fitted = [Recommender(device="cpu").fit(log) for _ in range(6)]
+    ours = seconds(lambda: fitted.pop().forget(users=[log["user_id"].iloc[0]]))
+    yield "forget one user", ours, "a fit", seconds(lambda: Recommender(device="cpu").fit(log))
+
+
+def recency() -> Iterator[Line]:
+    for name in ("amazon-beauty", "diginetica-sessions", "ml-1m", "movietweetings"):
+        log = load_dataset(name).log
+
+        def job(algorithm: str, log: pd.DataFrame = log) -> float:
+            return seconds(lambda: Recommender(algorithm, "cpu").fit(log).recommend(k=20))
+
+        yield f"recent on {name}", job("recent"), "diffusion", job("diffusion")
+
+
+def sessions() -> Iterator[Line]:
+    data, model = load_dataset("diginetica-sessions"), Recommender("transitions", "cpu")
+    options = {"history": data.histories, "k": 20, "exclude_seen": False}
+    ours = seconds(lambda: model.fit(data.log).recommend(**options), 3)
+    yield "transitions on Diginetica's histories", ours, "fit", seconds(lambda: model.fit(data.log))
+
+
 def training() -> Iterator[Line]:
     warnings.filterwarnings("ignore", "Sparse CSR tensor support")
     graph = Graph.from_log(gowalla().log)
@@ -187,7 +211,7 @@ def distributing_sparse() -> Iterator[Line]:
 
 
 ALL = [reading, writing, starting, serving, updating, training, evaluating, threading]
-ALL += [distributing_dense, distributing_sparse]
+ALL += [forgetting, recency, sessions, distributing_dense, distributing_sparse]
 
 if __name__ == "__main__":
     known = {measure.__name__: measure for measure in ALL}

@@ -86,12 +86,13 @@ def recommender(config: Config, algo: Any = None, **settings: Any) -> Recommende
     replace. Making it checks them, so do that before reading the log.
     """
     weight, encoding = config.data.weight, config.data.encoding or "utf-8"
+    read = functools.partial(read_edges, encoding=encoding, escape=config.data.escape)
     files = edge_files(config).items()
     configured = {
         "device": config.device,
         "weights": "weight" if weight and weight != "count" else weight or None,
         "fold_queries": config.data.fold_queries,
-        "edges": {name: read_edges(path, name, encoding=encoding) for name, path in files},
+        "edges": {name: read(path, name) for name, path in files},
     }
     chosen = algorithm(config) if algo is None else algo
     return Recommender(chosen, **configured | engine_settings(config) | settings)
