@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from graphrec_torch.cli.tasks import recommend
+from graphrec_torch.formula.registry import CLASSES, is_built_in
 from tests.cli.shell import call, refusal, succeed
 
 # The log does not exist, so each of these must be caught before it is read.
@@ -137,7 +138,9 @@ def test_the_plan_is_logged_on_request_only(clicks):
     assert not logging.getLogger("graphrec_torch").handlers
 
 
-def test_the_help_fits_one_screen():
+def test_the_help_fits_one_screen(monkeypatch):
+    for name in [name for name, kind in CLASSES.items() if not is_built_in(kind)]:
+        monkeypatch.delitem(CLASSES, name)  # those of other tests
     lines = succeed("--help").splitlines()
     assert len(lines) <= 28
     assert max(map(len, lines)) <= 80

@@ -44,6 +44,7 @@ def with_hubs(weighted=False):
     ],
     ids=["hubs", "two trips", "copies", "tripartite"],
 )
+@pytest.mark.exhaustive
 def test_every_choice_of_push_and_pull_gives_the_formula(path, algorithm, graph, hops, monkeypatch):
     monkeypatch.setattr(runner_module, "FEW_PANELS", 1)
     model = Recommender(algorithm, path[1], backend=path[0]).fit(graph).model

@@ -12,6 +12,7 @@ PUBLISHED = {
 }
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_recall_and_ndcg(data_folder, name):
     dataset = load_dataset(name)

@@ -36,7 +36,7 @@ class Damped(Algorithm):
         return hops.round_trip(1, 1, self.power)
 
 
-class Friends(Algorithm):
+class Neighbours(Algorithm):
     def formula(self, hops):
         return hops.user_user @ hops.user_item
 
@@ -90,12 +90,12 @@ def test_it_is_tuned_and_the_figures_are_those_of_evaluate(start, space):
 
 
 def test_auto_tries_the_given_candidates_and_no_others():
-    choice = Auto(candidates=[EASE, "hybrid", Damped(0.1), Friends], **QUICK).resolve(LOG)
+    choice = Auto(candidates=[EASE, "hybrid", Damped(0.1), Neighbours], **QUICK).resolve(LOG)
     finalists = list(choice.table["algorithm"])
     assert {one.name for one in finalists} - {"blend"} == {"ease", "hybrid", "damped"}
     assert {EASE(), Hybrid(), Damped(0.1)} < set(finalists)
     assert sum(isinstance(one, EASE) for one in finalists) == 2
-    assert list(choice.left_out) == ["friends"]
+    assert list(choice.left_out) == ["neighbours"]
 
 
 def test_auto_leaves_out_what_says_that_it_is_too_slow(monkeypatch):
@@ -126,8 +126,8 @@ def test_validation_keeps_further_edges(form):
         "matrix": (LOG, Recommender(edges={"user_user": np.roll(np.eye(60), 3, 1)})),
         "graph": (Graph.from_log(LOG).with_edges(by_id.edges), None),
     }[form]
-    choice = Auto(candidates=[Friends], **QUICK).resolve(data, recommender)
-    expected = evaluate(Friends(), LOG, SPLIT, metrics="recall", recommender=by_id)["recall@10"]
+    choice = Auto(candidates=[Neighbours], **QUICK).resolve(data, recommender)
+    expected = evaluate(Neighbours(), LOG, SPLIT, metrics="recall", recommender=by_id)["recall@10"]
     assert choice.table["recall@10"][0] == pytest.approx(expected)
 
 

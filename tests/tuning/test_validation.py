@@ -57,7 +57,7 @@ def test_a_sample_after_a_cut_in_time_still_sees_no_later_row():
 
 @pytest.mark.parametrize("column", ["timestamp", "date", "Created At"])
 def test_the_default_is_by_time_under_any_usual_name(column):
-    assert cut(LOG.rename(columns={"timestamp": column}), sample=50).split == TimeSplit(share=0.2)
+    assert cut(LOG.rename(columns={"timestamp": column}), sample=50).split == TimeSplit(share=0.1)
 
 
 @pytest.mark.parametrize(
