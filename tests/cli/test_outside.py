@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -53,11 +54,12 @@ def forget(folder, monkeypatch):
         sys.path[:] = path
         sys.modules.pop("outsider", None)
         for name in ("damped", "wrapper"):
-            if name in CLASSES and CLASSES[name].__module__ == "outsider":
-                del CLASSES[name]
+            CLASSES.pop(name, None)
 
-    yield forget
-    forget()
+    with patch.dict(CLASSES):  # other tests have classes of these names
+        forget()
+        yield forget
+        forget()
 
 
 def lists(algorithm):
