@@ -123,7 +123,7 @@ def forgetting() -> Iterator[Line]:
 
 
 def recency() -> Iterator[Line]:
-    for name in ("amazon-beauty", "diginetica-sessions", "ml-1m", "movietweetings"):
+    for name in ("amazon-beauty", "diginetica-sessions", "movietweetings"):
         log = load_dataset(name).log
 
         def job(algorithm: str, log: pd.DataFrame = log) -> float:
