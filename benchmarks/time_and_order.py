@@ -49,8 +49,8 @@ def ease(clicks: sp.csr_matrix, penalty: float) -> ScoreSource:
 
 
 PEERS: dict[str, tuple[Callable[..., ScoreSource], list[tuple[float, ...]]]] = {
-    "als": (als, list(itertools.product((4, 32, 256), (30, 100, 300, 1000), (1, 3, 10, 30)))),
-    "ease": (ease, [(100,), (300,), (1000,), (3000,), (10_000,)]),
+    "als": (als, list(itertools.product((8, 32, 128), (10, 100, 300), (2, 10)))),
+    "ease": (ease, [(100,), (300,), (1000,), (3000,)]),
 }
 
 
