@@ -29,7 +29,9 @@ class ProfilePart:
         history = histories.rows(self.layer)
         if self.recency:
             factors = (histories.later(self.layer).double() + 1).pow_(-self.recency)
-            history = history.with_values(factors.mul_(history.weights().detach()).float())
+            if history.values is not None:
+                factors *= history.values.detach()
+            history = history.with_values(factors.float())
         if self.layer == "clicks":
             history = history.coalesced()
         if self.mask is None and not self.normalized:

@@ -14,11 +14,13 @@ SHORTEST_GAP = np.timedelta64(30, "D")
 def end_of_log(times: pa.ChunkedArray | pa.Array) -> pd.Timestamp:
     """The last time, less a few that follow a gap longer than both the log itself and a month."""
     known = times.drop_null().to_numpy()
+    kind, known = known.dtype, known.view(np.int64)  # NumPy selects among plain numbers far faster
     early, late = int(len(known) * EARLIEST_SHARE), len(known) - 1 - int(len(known) * MOST_STRAYS)
-    known = np.partition(known, [early, late])
-    latest = np.sort(known[late:])
-    gaps, lengths = np.diff(latest), latest[:-1] - known[early]
-    breaks = np.flatnonzero((gaps > np.maximum(lengths, SHORTEST_GAP)) & lengths.astype(bool))
+    latest = np.sort(np.partition(known, late)[late:]).view(kind)
+    gaps = np.diff(latest)
+    if len(breaks := np.flatnonzero(gaps > SHORTEST_GAP)):
+        lengths = latest[breaks] - np.partition(known, early).view(kind)[early]
+        breaks = breaks[(gaps[breaks] > lengths) & lengths.astype(bool)]
     end = pd.Timestamp(latest[breaks[0] if len(breaks) else -1], tz="UTC")
     if len(breaks):
         warnings.warn(

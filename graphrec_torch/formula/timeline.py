@@ -95,7 +95,7 @@ class Timeline:
     def half_life(self, share: float) -> float:
         """In seconds, the age below which that share of the edges lie, or else a step of time."""
         ages = self._ages.ages
-        age = float(np.quantile(ages, share)) if len(ages) else 0.0
+        age = _quantile(ages, share) if len(ages) else 0.0
         if not ((ages > 0) & (ages <= age)).any():  # otherwise it is a step or more already
             gaps = np.diff(np.unique(self.times))
             age = max(age, float(gaps.min()) if len(gaps) else MICROSECONDS)
@@ -105,7 +105,8 @@ class Timeline:
         """ln Σ 0.5^(age / half_life) over each item's edges. As a logarithm, none underflows."""
         items, ages, weights = self._ages
         rate = -math.log(2) / (half_life * MICROSECONDS)
-        decayed = np.exp(rate * (ages - self._youngest[items]))
+        decayed = ages - self._youngest.take(items)
+        np.exp(np.multiply(decayed, rate, out=decayed), out=decayed)
         sums = np.bincount(
             items, decayed if weights is None else decayed * weights, self.clicks.width
         )
@@ -114,7 +115,8 @@ class Timeline:
     @cached_property
     def log_degrees(self) -> Tensor:
         """The same without decay."""
-        return self.log_recent_degrees(math.inf)
+        items, _, weights = self._ages
+        return torch.from_numpy(np.bincount(items, weights, self.clicks.width)).double().log()
 
     @cached_property
     def _ages(self) -> Ages:
@@ -128,8 +130,10 @@ class Timeline:
             items = np.concatenate([items, clicks.nodes[guests[order]]])
             times = np.concatenate([times, clicks.times[guests[order]]])
             weights = np.concatenate([weights, theirs[order]])
-        ages = (self.last - times).clip(min=0).astype(float)
-        return Ages(items, ages, weights if weighted else None)
+        ages = np.subtract(self.last, times, out=np.empty(len(times)), casting="unsafe")
+        return Ages(
+            items.astype(np.intp), np.maximum(ages, 0, out=ages), weights if weighted else None
+        )
 
     @cached_property
     def _youngest(self) -> np.ndarray:
@@ -180,6 +184,14 @@ def from_logarithms(logarithms: Tensor) -> Tensor:
     """`exp`, but what would fall below SMALLEST_FACTOR stays close to it, and keeps its order."""
     floor = math.log(SMALLEST_FACTOR)
     return logarithms.clamp(min=floor).exp() / (1 + (floor - logarithms).clamp(min=0))
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """`np.quantile` selects several ranks at once, which takes ten times as long as one."""
+    below, fraction = divmod(share * (len(values) - 1), 1)
+    values = np.partition(values, rank := int(below))
+    low = values[rank]
+    return float(low + fraction * (values[rank + 1 :].min() - low) if fraction else low)
 
 
 def _counted_later(rows: Csr, times: np.ndarray) -> Tensor:
