@@ -54,17 +54,19 @@ class RandomSplit:
     """Holds out a share of the distinct user-item pairs, overall or of each user's.
 
     All rows of a pair go to one side, and the order of the rows does not matter. With `per_user`,
-    each user keeps at least one pair.
+    each user keeps at least one pair. A pair's chance grows with its item's degree^`tilt`.
     """
 
     share: float = 0.1
     seed: int = 0
     per_user: bool = False
+    tilt: float = 0.0
 
     def __post_init__(self) -> None:
         check_share(self.share)
         check_whole("seed", self.seed, 0)
         check_choice("split.per_user", self.per_user, (True, False))
+        check_number("split.tilt", self.tilt, -1, 1)
 
     def __call__(self, log: TableLike) -> Parts:
         log = as_log(log, timestamp=False)
@@ -75,6 +77,10 @@ class RandomSplit:
         rng = np.random.default_rng(self.seed)
         groups = pairs[clicked] // width if self.per_user else np.zeros_like(clicked)
         shuffled = rng.permutation(len(clicked))
+        if self.tilt:  # the least of exponential draws falls to each in proportion to its rate
+            columns = pairs[clicked] % width
+            rates = np.bincount(columns)[columns] ** float(self.tilt)
+            shuffled = np.argsort(rng.exponential(1 / rates))
         shuffled = shuffled[np.argsort(groups[shuffled], kind="stable")]
         sizes = np.bincount(groups)
         # Rounding at random gives users with few pairs their fair chance of a test pair.
@@ -89,7 +95,8 @@ class RandomSplit:
 
     def __str__(self) -> str:
         whose = "each user's" if self.per_user else "the"
-        return f"a random {self.share * 100:g}% of {whose} pairs, seed {self.seed}"
+        tilt = f", tilted by degree^{self.tilt:g}" if self.tilt else ""
+        return f"a random {self.share * 100:g}% of {whose} pairs{tilt}, seed {self.seed}"
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ from graphrec_torch.formula.hops import Hops
 from graphrec_torch.tuning.folds import TrainingData
 
 SAMPLE = 16_000  # the most users to validate on, by default
+# Clicks come in bursts, and a random cut leaves the rest of a burst in the history. That makes rare
+# items easier to predict than they will be. benchmarks/tilt.py measures the correction.
+TILT = 0.1
 RETURNING_USERS = 150  # in each of three cuts by time; with fewer, they are too noisy a default
 
 
@@ -70,7 +73,7 @@ class Validation:
             if (users := len(by_time.folds[0].users)) >= min(RETURNING_USERS, sample):
                 return by_time
             why = f"Only {users} users return in {by_time.split}."
-        return replace(cut(RandomSplit(seed=seed)), why_random=why)
+        return replace(cut(RandomSplit(seed=seed, tilt=TILT)), why_random=why)
 
     @property
     def hops(self) -> Hops:

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -161,3 +162,11 @@ def test_a_cut_outside_the_log_names_the_logs_times():
 def test_a_wrong_setting_is_named(make, setting):
     with pytest.raises(InputError, match=setting):
         make()
+
+
+def test_a_tilt_holds_out_pairs_in_proportion_to_a_power_of_the_degree():
+    popular = pd.DataFrame({"user_id": range(20_000), "item_id": np.arange(20_000) % 50})
+    rare = pd.DataFrame({"user_id": range(20_000), "item_id": 50 + np.arange(20_000) % 800})
+    _, held = RandomSplit(0.05, tilt=0.5)(pd.concat([popular, rare]))
+    assert len(held) == 2000
+    assert (held["item_id"] < 50).mean() == pytest.approx(0.8, abs=0.03)  # (400 / 25)^0.5 to 1
