@@ -72,7 +72,7 @@ def test_the_default_is_by_time_under_any_usual_name(column):
 )
 def test_otherwise_the_default_is_random_and_says_why(log, why):
     validation = cut(log, seed=4)
-    assert validation.split == RandomSplit(seed=4)
+    assert validation.split == RandomSplit(seed=4, tilt=0.1)
     assert why in str(validation)
 
 
