@@ -30,6 +30,7 @@ data:
   path: null
   test_path: null
   history_path: null  # the test users' histories, in place of their training rows
+  catalog: null       # the items' titles, categories and tags; false leaves out a named set's
   titles: null
   title: null
   user: null

@@ -4,6 +4,7 @@ from graphrec_torch.algorithms import (
     GFCF,
     Adsorption,
     Algorithm,
+    Attributes,
     Blend,
     ChebyCF,
     CoView,
@@ -18,14 +19,16 @@ from graphrec_torch.algorithms import (
     Tripartite,
     UserCF,
 )
+from graphrec_torch.data.catalog import read_catalog
 from graphrec_torch.data.datasets import load_dataset
 from graphrec_torch.data.log import read_ids, read_log, read_titles
 from graphrec_torch.engine.dask.cluster import Cluster
 from graphrec_torch.errors import InputError, UnknownIdError
-from graphrec_torch.evaluation import evaluate
+from graphrec_torch.evaluation import evaluate, evaluate_search
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.formula.ranges import OneOf, Range, Space
+from graphrec_torch.formula.search import Search
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import Auto, Choice, tune
@@ -34,6 +37,7 @@ __all__ = [
     "GFCF",
     "Adsorption",
     "Algorithm",
+    "Attributes",
     "Auto",
     "Blend",
     "ChebyCF",
@@ -52,6 +56,7 @@ __all__ = [
     "Range",
     "Recent",
     "Recommender",
+    "Search",
     "Space",
     "Trained",
     "Transitions",
@@ -60,7 +65,9 @@ __all__ = [
     "UnknownIdError",
     "UserCF",
     "evaluate",
+    "evaluate_search",
     "load_dataset",
+    "read_catalog",
     "read_ids",
     "read_log",
     "read_titles",

@@ -2,4 +2,6 @@
 task: explain
 model: null
 user: null
+query: null  # in place of user, to explain a search
 item: null
+search: {}

@@ -7,6 +7,7 @@ visitor:
   items: null
   queries: null
 items: null
+where: {}  # only items with these attributes, as in where.brand=Acme
 exclude: null
 exclude_seen: true
 unknown: error

@@ -1,6 +1,7 @@
 """One file a method. Each is a frozen set of parameters and a formula over the operators."""
 
 from graphrec_torch.algorithms.adsorption import Adsorption
+from graphrec_torch.algorithms.attributes import Attributes
 from graphrec_torch.algorithms.blend import Blend
 from graphrec_torch.algorithms.chebycf import ChebyCF
 from graphrec_torch.algorithms.coview import CoView
@@ -21,6 +22,7 @@ __all__ = [
     "GFCF",
     "Adsorption",
     "Algorithm",
+    "Attributes",
     "Blend",
     "ChebyCF",
     "CoView",

@@ -7,6 +7,7 @@ from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart
+from graphrec_torch.formula.query_clicks import click_counts
 from graphrec_torch.formula.ranges import Space
 from graphrec_torch.operators import Diagonal, Identity, Operator
 
@@ -18,7 +19,8 @@ class Tripartite(Algorithm):
         Q = norm(E_QV V),   U = norm(E_UQ Q),   V = (1 - alpha) norm(E_VU U) + alpha I
 
     The scores are U. The operator is the last Q, and a profile is the user's queries that lead to
-    an item, scaled to sum to 1. V is never built: it stays a formula.
+    an item, scaled to sum to 1. V is never built: it stays a formula. Each edge of E_QV is
+    multiplied by its number of clicks to the power `exponent`, which is 0 in the paper.
 
     Chen, Wang, Huang and Mei, Personalized Video Recommendation Through Tripartite Graph
     Propagation, ACM Multimedia 2012.
@@ -26,14 +28,16 @@ class Tripartite(Algorithm):
 
     name = "tripartite"
     differentiable = ("alpha",)
-    space: ClassVar[Space] = {"iterations": (1, 3), "alpha": (0, 1)}
+    space: ClassVar[Space] = {"iterations": (1, 3), "alpha": (0, 1), "exponent": (0, 1.5)}
 
     iterations: int = 2
     alpha: float = 0.5
+    exponent: float = 0.0
 
     def __post_init__(self) -> None:
         check_whole("iterations", self.iterations, 1, 30)
         check_number("alpha", self.alpha, 0, 1)
+        check_number("exponent", self.exponent, 0, 3)
 
     @property
     def needs_queries(self) -> bool:
@@ -57,6 +61,9 @@ class Tripartite(Algorithm):
         if self in hops.memo:
             return hops.memo[self]
         e_qv, e_uq, e_vu = hops.query_item, hops.user_query, hops.user_item.T
+        if self.exponent:
+            factors = click_counts(hops).rows().weights().to(hops.like) ** self.exponent
+            e_qv = e_qv.with_weights(factors if e_qv.weights is None else factors * e_qv.weights)
         one = Identity(e_vu.shape[0], hops.like)
         # A row of Q or U sums to 1 or 0, so a diagonal with the same row sums stands in for each
         # matrix when the next is normalised. Plain degrees would count the dead ends too.

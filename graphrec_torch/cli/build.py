@@ -6,12 +6,18 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
 
-from graphrec_torch.cli import methods
+import pandas as pd
+
+from graphrec_torch.cli import methods, summary
 from graphrec_torch.cli.config import Config
+from graphrec_torch.cli.selection import beside_log
+from graphrec_torch.data.catalog import read_catalog
+from graphrec_torch.data.datasets import named_catalog
 from graphrec_torch.data.edge_tables import read_edges
 from graphrec_torch.engine.dask.cluster import Cluster
 from graphrec_torch.engine.settings import Settings
-from graphrec_torch.errors import InputError, check_whole
+from graphrec_torch.errors import InputError, check_choice, check_whole
+from graphrec_torch.formula.search import Search
 from graphrec_torch.graph.further_edges import name_and_ends
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.tuning import Auto
@@ -93,9 +99,33 @@ def recommender(config: Config, algo: Any = None, **settings: Any) -> Recommende
         "weights": "weight" if weight and weight != "count" else weight or None,
         "fold_queries": config.data.fold_queries,
         "edges": {name: read(path, name) for name, path in files},
+        "catalog": catalog(config),
     }
     chosen = algorithm(config) if algo is None else algo
     return Recommender(chosen, **configured | engine_settings(config) | settings)
+
+
+@functools.lru_cache(maxsize=1)
+def catalog(config: Config) -> pd.DataFrame | None:
+    """The file `data.catalog`, or else the named set's own."""
+    data = config.data
+    if data.catalog is True:
+        raise InputError("data.catalog names a file, or is false to leave out a named set's.")
+    if not data.catalog:
+        return named_catalog(data.name) if data.catalog is data.path is None else None
+    title = None if data.titles else data.title
+    found = read_catalog(data.catalog, title=title, **beside_log(config))
+    summary.show_catalog(data.catalog, found)
+    return found
+
+
+def search(config: Config) -> Search:
+    given = config.search.to_dict()
+    for key in given:
+        check_choice(
+            "A key under search", key, [field.name for field in dataclasses.fields(Search)]
+        )
+    return Search(**given)
 
 
 def edge_files(config: Config) -> dict[str, str]:

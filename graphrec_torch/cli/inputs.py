@@ -21,6 +21,7 @@ _NOT_FOR_READERS = (
     "path",
     "test_path",
     "history_path",
+    "catalog",
     "titles",
     "title",
     "fold_queries",
@@ -68,8 +69,8 @@ def load_data(
 def load_titles(config: Config) -> Any:
     """The titles in `data.titles`, or None."""
     data = config.data
-    if data.titles is None:
-        config.refuse("data.title", because="data.titles names no file")
+    if data.titles is None and not data.catalog:
+        config.refuse("data.title", because="data.titles and data.catalog name no file")
     return data.titles and read_titles(data.titles, title=data.title, **beside_log(config))
 
 
@@ -77,13 +78,15 @@ def input_paths(config: Config) -> list[str]:
     """The files that the run reads, for `check_output(config.output, input_paths(config))`."""
     paths = config.data.path, config.data.test_path, config.data.history_path, config.data.titles
     others = [*build.edge_files(config).values(), *id_files(config)]
-    return [path for path in paths if path is not None] + others
+    return [path for path in (*paths, config.data.catalog) if isinstance(path, str)] + others
 
 
 def _read_test(config: Config, log: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
     """A test file has the log's columns or the usual ones, and needs only users and items."""
     path, source = config.data.test_path, log.attrs["source"]
     options = options | beside_log(config) | {"query": False, "timestamp": False, "weight": False}
+    if config.task == "evaluate_search":
+        options |= {"query": True, "aliases": options["aliases"] | {"query": []}}
     for role, aliases in options["aliases"].items():
         options.pop(role, None)
         if not (name := source["columns"].get(role, "")).isdecimal():  # a guess is made anew

@@ -9,13 +9,18 @@ from typing import Any
 import yaml
 
 from graphrec_torch.cli import methods
-from graphrec_torch.cli.text import COLUMNS, ID_LISTS, is_text
+from graphrec_torch.cli.text import is_list, is_text, may_be_off
 from graphrec_torch.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has conf/ inside the package, and a checkout has it beside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 GROUPS = ("task", "algo", "data", "cluster", "experiment")
+_MAPPINGS = {
+    "data.edges": "Name the edge set, as in data.edges.user_user=friends.csv.",
+    "where": "Name the attribute, as in where.category=shoes.",
+    "search": "Name the setting, as in search.half_life=7d.",
+}
 
 
 def options(group: str) -> list[str]:
@@ -74,14 +79,13 @@ def check_value(key: str, value: object, default: object) -> None:
     """Refuse a value of the wrong kind, where the library would not."""
     if isinstance(default, bool) and not isinstance(value, bool):
         raise InputError(f"{key} must be true or false, not {value!r}.")
-    if key == "data.edges":
+    if key in _MAPPINGS:
         if not isinstance(value, dict):
-            raise InputError("Name the edge set, as in data.edges.user_user=friends.csv.")
-        for name, path in value.items():
-            check_value(f"{key}.{name}", path, None)
-    elif is_text(key) and value is not None and not (key in COLUMNS and isinstance(value, bool)):
-        listed = isinstance(value, list) and key in {*ID_LISTS, "imports", "data.missing"}
-        for each in value if listed and isinstance(value, list) else [value]:
+            raise InputError(_MAPPINGS[key])
+        for name, each in value.items():
+            check_value(f"{key}.{name}", each, None)
+    elif is_text(key) and value is not None and not (may_be_off(key) and isinstance(value, bool)):
+        for each in value if is_list(key) and isinstance(value, list) else [value]:
             if isinstance(each, bool) or not isinstance(each, str | int):
                 raise InputError(f"{key} must be text, not {each!r}.")
 

@@ -11,11 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import torch
 
+from graphrec_torch.cli import selection
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import Fitted
 from graphrec_torch.cli.outputs import write_lists
 from graphrec_torch.cli.summary import counted, fact
 from graphrec_torch.cli.terminal import plain, say, show_table
+from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.formula.histories import InGraph
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.graph.graph import LAYERS
@@ -29,7 +31,7 @@ MOST_SHOWN = 20
 
 @dataclass
 class Delivery:
-    """Lists of the layer `listed` for `owners`, the "users" or the "items".
+    """Lists of the layer `listed` for `owners`: the "users", "items" or "queries".
 
     `request` takes the owners' ids, or None for all. `heading` stands above each list.
     `history` names the log that the users come from, if that is not the model's.
@@ -82,9 +84,11 @@ class Delivery:
             say(f"\nThese are {len(shown)} of {total:,} {self.owners}. Add output=top.csv for all.")
 
     def _sample(self) -> list[Any]:
-        """The most popular items, or users whose history is about as long as a list."""
-        if self.owners == "items":
-            fitness = self.hops.user_item.counts(incoming=True)
+        """The most popular items or queries, or users whose history is about as long as a list."""
+        if not len(self.hops.graph.ids(self.owners)):
+            raise InputError("The log has no queries of its own. Give some, as in 'queries=[a b]'.")
+        if self.owners != "users":
+            fitness = self.hops.from_users(self.owners).counts(incoming=True)
         else:
             lengths = [self.hops.from_users(layer).counts() for layer in self._history_layers()]
             distance = (torch.stack(lengths).sum(0) - 9).abs()
@@ -93,8 +97,9 @@ class Delivery:
         return self.hops.graph.ids(self.owners).take(best.cpu().numpy()).to_pylist()
 
     def _show_one(self, owner: Any, rows: pd.DataFrame) -> None:
-        if self.owners == "items":
-            title, history = f"Item {self.fitted.labels('items', [owner])[0]}", None
+        if self.owners != "users":
+            noun = "Item" if self.owners == "items" else "Query"
+            title, history = f"{noun} {self.fitted.labels(self.owners, [owner])[0]}", None
         else:
             title, history = f"User {owner}", self._history(owner, max(len(rows), 10))
         show_list(self.fitted, title, history, self.heading, self.listed, rows)
@@ -125,10 +130,9 @@ class Delivery:
             "Short",
             f"{tally.short:,} short and {tally.empty:,} empty, of {counted(tally.lists, 'lists')}",
         )
-        fact(
-            "",
-            f"The walk reached fewer than k={self.config.k} new {self.listed} that may be listed.",
-        )
+        new = "" if self.owners == "queries" else "new "
+        fewer = f"fewer than k={self.config.k} {new}{self.listed}"
+        fact("", f"The walk reached {fewer} that may be listed.")
         if tally.empty and self.owners == "users":
             start = "query that led to a click" if self._needs_queries() else "click"
             fact("", f"It cannot start from a user with no {start}.")
@@ -136,6 +140,14 @@ class Delivery:
             fact("", f"Only queries of at least min_users={self.config.min_users} users may be.")
         if hasattr(self.config, "fill"):
             fact("", fill_advice(self.config))
+
+
+def item_options(config: Config) -> dict[str, Any]:
+    """What the lists of items for items, and those for queries, both take."""
+    check_choice("unknown", config.unknown, ("error", "skip"))
+    check_choice("fill", config.fill, (None, *FALLBACKS))
+    options = {key: selection.ids(config, key, "item") for key in ("allowed", "exclude")}
+    return options | {key: config.to_dict()[key] for key in ("k", "where", "unknown", "fill")}
 
 
 def fill_advice(config: Config) -> str:

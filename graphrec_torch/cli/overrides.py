@@ -8,14 +8,13 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from graphrec_torch.cli.keys import GROUPS
-from graphrec_torch.cli.text import COLUMNS, ID_LISTS, IDS, escaped, exists, is_path, is_text
+from graphrec_torch.cli.text import escaped, exists, is_ids, is_list, is_path, is_text, may_be_off
 from graphrec_torch.errors import InputError
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _INTERPOLATION = r"\$\{(\w+(\.\w+)*|(now|hydra|hydra_override_dirname|oc\.env):[\w.%,/-]*)\}"
-_LISTS = ID_LISTS | {"imports", "data.missing"}
 _HYDRAS_FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
-_NEVER_SWEPT = {"output", "data.separator", "data.time_format"} | _LISTS | _HYDRAS_FOLDERS
+_NEVER_SWEPT = {"output", "data.separator", "data.time_format"} | _HYDRAS_FOLDERS
 
 
 def overrides(words: Iterable[str], is_group: Callable[[str], bool], sweeps: bool) -> list[str]:
@@ -52,7 +51,7 @@ def _value(key: str, text: str, sweeps: bool) -> str:
     if not text:
         raise InputError(f"{key}= has no value. Give it one, or leave it out.")
     if is_text(key):
-        several = sweeps and key not in _NEVER_SWEPT and not exists(text)
+        several = sweeps and not (key in _NEVER_SWEPT or is_list(key) or exists(text))
         return ",".join(_text(key, piece) for piece in (several and _split(text)) or [text])
     if re.fullmatch(r"[\w.-]+", text, re.ASCII):  # no need for the parser, which is slow to warm up
         return _quoted(text) if key in GROUPS else text
@@ -75,13 +74,13 @@ def _value(key: str, text: str, sweeps: bool) -> str:
 
 
 def _text(key: str, text: str) -> str:
-    if (key in _LISTS or is_path(key)) and key != "output" and exists(text):
+    if (is_list(key) or is_path(key)) and key != "output" and exists(text):
         return _quoted(escaped(text))
-    if key in _LISTS and text.startswith("[") and text.endswith("]"):
+    if is_list(key) and text.startswith("[") and text.endswith("]"):
         return f"[{','.join(_quoted(escaped(_unquoted(each))) for each in _split(text[1:-1]))}]"
-    if key in COLUMNS and text.lower() in ("true", "false"):
+    if may_be_off(key) and text.lower() in ("true", "false"):
         return text
-    if text == "null" and key not in IDS | ID_LISTS:
+    if text == "null" and not is_ids(key):
         return text
     text = _unquoted(text)
     rest = re.sub(_INTERPOLATION, "", text)

@@ -21,7 +21,7 @@ _USER_AND_ITEMS = re.compile(r"\d+( +\d+)+")  # a line of adjacency lists
 
 
 def ids(config: Config, key: str, role: str) -> list[Any] | None:
-    """The users or items, as `role` says, that `key` names."""
+    """The users, items or queries, as `role` says, that `key` names."""
     value = getattr(config, key)
     if not _is_file(value):
         return as_list(value)
@@ -70,7 +70,8 @@ def exclusions(config: Config) -> pd.DataFrame | list[Any] | None:
 
 def id_files(config: Config) -> list[str]:
     values = (
-        getattr(config, key, None) for key in ("users", "items", "allowed", "exclude", "history")
+        getattr(config, key, None)
+        for key in ("users", "items", "allowed", "exclude", "queries", "history")
     )
     return [str(value) for value in values if _is_file(value)]
 

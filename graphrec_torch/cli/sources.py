@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 
 from graphrec_torch.cli import keys, methods, saved
 from graphrec_torch.cli.overrides import overrides
-from graphrec_torch.cli.text import COLUMNS, escaped, is_text
+from graphrec_torch.cli.text import escaped, is_text, may_be_off
 from graphrec_torch.errors import InputError
 
 _INLINE = "algo/_in_"  # followed by a file's name, the algorithm that is written out in that file
@@ -225,5 +225,5 @@ def _quote_text(node: yaml.Node, key: str, in_list: bool = False) -> None:
             _quote_text(item, key, in_list=True)
     elif isinstance(node, yaml.ScalarNode) and is_text(key):
         is_null = node.tag.endswith(":null") and not in_list
-        if not (is_null or (key in COLUMNS and node.value.lower() in ("true", "false"))):
+        if not (is_null or (may_be_off(key) and node.value.lower() in ("true", "false"))):
             node.tag, node.style = "tag:yaml.org,2002:str", '"'

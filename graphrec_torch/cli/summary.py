@@ -81,6 +81,14 @@ def show_columns(log: pd.DataFrame, label: str) -> None:
     fact(label, ", ".join(f"{role}={name}" for role, name in used.items()))
 
 
+def show_catalog(path: str, catalog: pd.DataFrame) -> None:
+    items, used = catalog["item_id"].nunique(), catalog["attribute"].unique()
+    shown = ", ".join(used[:12]) + (f" and {len(used) - 12:,} more" if len(used) > 12 else "")
+    fact("Catalog", f"{path}: {counted(items, 'items')}, with {shown}")
+    if unused := catalog.attrs["unused"]:
+        fact("Unused", ", ".join(unused))
+
+
 def show_graph(graph: Graph) -> None:
     """The graph's size, and what was merged to make it."""
     merges = [
@@ -98,11 +106,12 @@ def show_graph(graph: Graph) -> None:
     fact("Edges", ", ".join(edges) + (", weighted" if graph.weights else ""))
 
 
-def show_recommender(recommender: Recommender) -> None:
+def show_recommender(recommender: Recommender, with_algorithm: bool = True) -> None:
     """The algorithm, the device really used, and what `auto` chose if it did."""
     if recommender.choice is not None:
         say(f"\n{recommender.choice}\n")
-    fact("Algorithm", recommender.algorithm)
+    if with_algorithm:
+        fact("Algorithm", recommender.algorithm)
     device, settings = recommender.device, recommender.settings
     if device.type == "cuda":
         here = f"{device}, {torch.cuda.get_device_name(device)}"

@@ -7,9 +7,9 @@ from typing import Any
 
 _ROLES = ("user", "item", "query", "timestamp", "rating", "weight", "event", "title")
 COLUMNS = {f"data.{role}" for role in _ROLES}
-IDS = {"user", "item"}
-ID_LISTS = {"users", "items", "allowed", "exclude", "visitor.items", "visitor.queries"}
-_FILES = {f"data.{key}" for key in ("path", "test_path", "history_path", "titles")}
+IDS = {"user", "item", "query"}
+ID_LISTS = {"users", "items", "allowed", "exclude", "queries", "visitor.items", "visitor.queries"}
+_FILES = {f"data.{key}" for key in ("path", "test_path", "history_path", "titles", "catalog")}
 _PATHS = _FILES | {"history", "model", "output"}
 _FORMS = {f"data.{key}" for key in ("separator", "escape", "encoding", "time_format", "missing")}
 _OTHERS = {"imports", "before", "cluster.address", "hydra.run.dir", "hydra.sweep.dir"}
@@ -23,8 +23,21 @@ def is_path(key: str) -> bool:
     return key in _PATHS or key.startswith("data.edges.")
 
 
+def is_ids(key: str) -> bool:
+    return key in IDS | ID_LISTS or key.startswith("where.")
+
+
+def is_list(key: str) -> bool:
+    return (is_ids(key) and key not in IDS) or key in ("imports", "data.missing")
+
+
 def is_text(key: str) -> bool:
-    return is_path(key) or key in COLUMNS | IDS | ID_LISTS | _FORMS | _OTHERS
+    return is_path(key) or is_ids(key) or key in COLUMNS | _FORMS | _OTHERS
+
+
+def may_be_off(key: str) -> bool:
+    """Whether true and false are no text here."""
+    return key in COLUMNS or key == "data.catalog"
 
 
 def exists(text: str) -> bool:

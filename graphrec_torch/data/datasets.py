@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from graphrec_torch.data.catalog import read_catalog
 from graphrec_torch.data.log import as_log, read_log, read_titles, source_record
 from graphrec_torch.data.reading.cells import STRING, to_series
 from graphrec_torch.data.reading.columns import Role
@@ -33,6 +34,7 @@ class Dataset:
     credit: str = ""
     synthetic: bool = False
     histories: pd.DataFrame | None = None
+    catalog: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class PublicSet:
     title_columns: tuple[str, str] | None = None  # the item and its title, in a Parquet log
     titles: tuple[str, str] | None = None  # the file and its encoding
     query_titles: tuple[str, str] | None = None
+    catalog: str | None = None
     downloads: Mapping[str, str] = field(default_factory=dict)  # address -> md5
     options: Mapping[str, Any] = field(default_factory=dict)
 
@@ -129,6 +132,7 @@ PUBLIC_SETS = {
         "sequences.txt",
         "Amazon reviews of beauty products, collected by McAuley, Targett, Shi and van den Hengel "
         f"2015, and put in order by Zhou et al. 2020 (S3-Rec). {_NO_TERMS}",
+        catalog="attributes.csv.gz",
         options={"format": "adjacency", "timestamp": "row"},
     ),
     "bestbuy-xbox": PublicSet(
@@ -137,6 +141,7 @@ PUBLIC_SETS = {
         "Searches for Xbox games, from Best Buy and the ACM's San Francisco Bay Area chapter. "
         "The rules of their 2012 Kaggle competition apply.",
         titles=("sku_name.tsv", "utf-8"),
+        catalog="sku_name.tsv",
         options={"timestamp": "click_time"},
     ),
     "diginetica-sessions": PublicSet(
@@ -191,6 +196,7 @@ def load_dataset(name: str, **log_options: Any) -> Dataset:
         titles(public.titles),
         titles(public.query_titles),
         public.credit,
+        catalog=named_catalog(name),
     )
     if public.prefixes:
         histories, test = _histories_and_next(folder / public.prefixes)
@@ -198,6 +204,14 @@ def load_dataset(name: str, **log_options: Any) -> Dataset:
     if public.title_columns:
         dataset = replace(dataset, titles=_usual_titles(folder / public.log, *public.title_columns))
     return dataset
+
+
+def named_catalog(name: str) -> pd.DataFrame | None:
+    """The catalogue that comes with a named set."""
+    public = PUBLIC_SETS.get(name)
+    if public is None or public.catalog is None or (folder := _local_folder(public)) is None:
+        return None
+    return read_catalog(file) if (file := folder / public.catalog).is_file() else None
 
 
 def _histories_and_next(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

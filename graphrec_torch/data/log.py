@@ -256,9 +256,9 @@ def read_ids(
     missing: Missing = None,
     aliases: Aliases | None = None,
 ) -> list[Any]:
-    """The distinct ids of a one-column file, or of a table's "user" or "item" column, in order."""
-    check_choice("role", role, (None, "user", "item"))
-    usual = {"user": columns.USER, "item": columns.ITEM}
+    """The distinct ids of a one-column file, or of a table's column for a `role`, in order."""
+    check_choice("role", role, (None, "user", "item", "query"))
+    usual = {"user": columns.USER, "item": columns.ITEM, "query": columns.QUERY}
     tiers = usual[role] if role else [*columns.USER, *columns.ITEM]
     key = role or "user"
     roles = aliased({key: Role([*tiers, *columns.ID], _required(column))}, aliases)

@@ -9,6 +9,7 @@ from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import METRICS, FunctionMetric, Metric, MetricLike
 from graphrec_torch.evaluation.results import Evaluation
 from graphrec_torch.evaluation.scores import Scores
+from graphrec_torch.evaluation.searches import evaluate_search
 from graphrec_torch.evaluation.sessions import SessionSplit
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
 
@@ -32,4 +33,5 @@ __all__ = [
     "TimeSplit",
     "UserLists",
     "evaluate",
+    "evaluate_search",
 ]

@@ -55,17 +55,18 @@ def evaluate(
 
     `Holdout` describes `exclude_seen` (true, unless a named set's protocol says otherwise),
     `history`, `unknown`, `fill` and `clicks`. `sample` narrows the users. Other keywords, such as
-    `device`, are `Recommender`'s, or come with `recommender`. `on_holdout` is shown the first split
-    before anything is measured.
+    `device` and `catalog`, are `Recommender`'s, or come with `recommender`. `on_holdout` is shown
+    the first split before anything is measured.
     """
     candidates, chosen = labelled(algorithms), parse_metrics(metrics, k)
     if sample is not None:
         check_whole("sample", sample, 1)
     if recommender and settings:
         raise InputError(f"Give {', '.join(settings)} to the recommender, or leave that out.")
-    recommender = recommender or Recommender(**settings)
     if isinstance(log, Dataset):
+        settings = {"catalog": log.catalog} | settings
         log, test = log.log, own_test(log) if test is None else test
+    recommender = recommender or Recommender(**settings)
     data = log_or_graph(log, recommender)
     exclude_seen = excludes_seen(data, exclude_seen)
     if is_data(test):

@@ -30,8 +30,11 @@ def check_decay(algorithm: Decaying) -> None:
             object.__setattr__(algorithm, "half_life", f"{seconds:.15g}s")
 
 
-def log_recent_degrees(hops: Hops, half_life: str | None, share: float) -> Tensor:
-    timeline = hops.timeline
+def half_life_seconds(hops: Hops, half_life: str | None, share: float) -> float:
     if half_life is None:
-        return timeline.log_recent_degrees(timeline.half_life(share))
-    return timeline.log_recent_degrees(parse_duration("half_life", half_life))
+        return hops.timeline.half_life(share)
+    return parse_duration("half_life", half_life)
+
+
+def log_recent_degrees(hops: Hops, half_life: str | None, share: float) -> Tensor:
+    return hops.timeline.log_recent_degrees(half_life_seconds(hops, half_life, share))

@@ -112,10 +112,11 @@ class InOtherLog:
 
 
 class Visits(NamedTuple):
-    """A visitor's nodes in one layer, the earliest first."""
+    """A visitor's nodes in one layer, the earliest first. Those of one of `steps` have no order."""
 
     nodes: np.ndarray
     weights: np.ndarray | None
+    steps: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,7 @@ class Visitor:
     queries: Visits
 
     def rows(self, layer: Layer) -> Csr:
-        nodes, weights = self._visits(layer)
+        nodes, weights, _ = self._visits(layer)
         if layer != "clicks":
             nodes, repeats = np.unique(nodes, return_inverse=True)
             weights = None if weights is None else np.bincount(repeats, weights, len(nodes))
@@ -137,10 +138,11 @@ class Visitor:
         return row.to(self.hops.like.device)
 
     def later(self, layer: Layer) -> Tensor:
-        latest_first = self._visits(layer).nodes[::-1]
-        later = np.arange(len(latest_first))[::-1].copy()
+        nodes, _, steps = self._visits(layer)
+        steps = np.arange(len(nodes)) if steps is None else steps
         if layer != "clicks":
-            later = np.unique(latest_first, return_index=True)[1].argsort().argsort()
+            steps = steps[::-1][np.unique(nodes[::-1], return_index=True)[1]]  # each node's last
+        later = np.unique(-steps, return_inverse=True)[1]
         return torch.from_numpy(later).to(self.hops.like.device)
 
     def seen(self) -> Csr:

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from graphrec_torch.errors import InputError
 from graphrec_torch.formula.strays import end_of_log
+from graphrec_torch.graph.events import counted
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.kernels.cpu.sequences import Steps, count_later, last_times
 from graphrec_torch.kernels.csr import Csr
@@ -62,6 +63,10 @@ class Timeline:
     def last(self) -> int:
         """The time that ages run to."""
         return int(end_of_log(self.graph.events["time"]).as_unit("us").asm8.view(np.int64))
+
+    def event_ages(self) -> np.ndarray:
+        """In seconds."""
+        return np.maximum(self.last - self.times, 0) / MICROSECONDS
 
     def later(self, layer: str, rows: Csr) -> Csr:
         """The users' "clicks", or edges to a layer, each with the number of their later ones."""
@@ -162,12 +167,8 @@ class Timeline:
     def _events(self, layer: str) -> Events:
         table = self.graph.events
         users, nodes = table["users"].to_numpy(), table[layer].to_numpy()
-        counts, weights = nodes >= 0, None
-        if layer == "items" and "liked" in table.column_names:
-            counts &= table["liked"].fill_null(True).to_numpy()
-        if "weight" in table.column_names:
-            weights = table["weight"].fill_null(1).to_numpy()
-            counts &= weights > 0
+        counts, weights = counted(table, clicks=layer == "items")
+        counts &= nodes >= 0
         kept = slice(None) if counts.all() else counts
         return Events(
             users[kept], nodes[kept], self.times[kept], None if weights is None else weights[kept]

@@ -177,6 +177,17 @@ def linked(
     return {name: edges for name, (edges, _) in made.items()}, made["user_item"][1] - weightless
 
 
+def counted(events: pa.Table, clicks: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """Which events may give an edge, to an item if `clicks`, and the weights of all."""
+    counts, weights = np.ones(len(events), bool), None
+    if clicks and "liked" in events.column_names:
+        counts &= events["liked"].fill_null(True).to_numpy()
+    if "weight" in events.column_names:
+        weights = events["weight"].fill_null(1).to_numpy()
+        counts &= weights > 0
+    return counts, weights
+
+
 def check(events: pa.Table, layers: Layers) -> None:
     """Refuse events from a file that `linked` could not trust."""
     for field in events.schema:

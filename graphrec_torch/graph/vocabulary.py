@@ -161,7 +161,7 @@ class Vocabulary:
         return respelt
 
     def _find_one(self, value: object) -> int:
-        text = value if isinstance(value, str) else _spell(value)
+        text = value if isinstance(value, str) else spelling_of(value)
         if text is None:
             return -1
         if self.fold:
@@ -218,7 +218,7 @@ def to_arrow(ids: Any) -> pa.ChunkedArray:
     except (pa.ArrowException, OverflowError, TypeError):
         pass  # mixed types, or one that Arrow lacks
     values = ids.to_pylist() if isinstance(ids, pa.Array | pa.ChunkedArray) else ids
-    return pa.chunked_array([[_spell(value) for value in values]], TEXT)
+    return pa.chunked_array([[spelling_of(value) for value in values]], TEXT)
 
 
 def _plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -235,7 +235,7 @@ def _plain(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
         if pc.all(pc.equal(ids, pc.floor(ids)), min_count=0).as_py():
             ids = ids.cast(pa.int64())
         else:
-            ids = pa.array([_spell(value) for value in ids.to_pylist()], TEXT)
+            ids = pa.array([spelling_of(value) for value in ids.to_pylist()], TEXT)
     elif pa.types.is_integer(ids.type):
         ids = ids.cast(pa.uint64() if (pc.max(ids).as_py() or 0) >= 2**63 else pa.int64())
     else:
@@ -260,7 +260,7 @@ def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     return _plain(encoded[-1].dictionary), codes
 
 
-def _spell(value: Any) -> str | None:
+def spelling_of(value: Any) -> str | None:
     if isinstance(value, torch.Tensor):
         value = value.item()
     if not isinstance(value, int) and pd.isna(value) is True:

@@ -1,5 +1,6 @@
 """The public face of the package: ids in, DataFrames out."""
 
+import copy
 import dataclasses
 import functools
 import os
@@ -9,22 +10,27 @@ from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack, runtime_checkable
 
 import pandas as pd
+import pyarrow as pa
 import torch
 from torch import nn
 
 from graphrec_torch.algorithms import Algorithm, Diffusion
 from graphrec_torch.algorithms.trained import for_any_graph
+from graphrec_torch.data.catalog import CatalogLike
 from graphrec_torch.data.durations import Duration, Moment, parse_duration
 from graphrec_torch.data.foreign import TableLike, as_frame, is_table
 from graphrec_torch.data.log import as_log
 from graphrec_torch.engine import Settings
 from graphrec_torch.engine.settings import choose_device
-from graphrec_torch.errors import InputError, check_choice, check_whole
+from graphrec_torch.errors import InputError, check_choice
 from graphrec_torch.formula.histories import Histories, InGraph, InOtherLog, Visitor
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.search import Search
 from graphrec_torch.formula.strays import end_of_log
+from graphrec_torch.graph.catalog import CATALOG_EDGES, catalog_edges, with_catalog
 from graphrec_torch.graph.further_edges import FurtherEdges
 from graphrec_torch.graph.graph import Graph
+from graphrec_torch.graph.vocabulary import TEXT
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.files import PathLike
 from graphrec_torch.recommender import lookup, pairs, saving
@@ -35,17 +41,22 @@ from graphrec_torch.recommender.arguments import (
     Ids,
     Progress,
     RecommendOptions,
+    RelatedOptions,
+    SearchOptions,
     SettingsOptions,
     SimilarOptions,
     SuggestOptions,
     WeightedIds,
+    Where,
 )
 from graphrec_torch.recommender.listing import Filler, Listing, listing_of
 from graphrec_torch.recommender.model import FALLBACKS, Model, SearchResult
+from graphrec_torch.recommender.searching import as_texts
 from graphrec_torch.recommender.updates import check_times, further_rows, histories_graph
 from graphrec_torch.threads import thread_limit
 
 FEWEST_SEARCHERS = 3  # a query that fewer have typed may say who they are
+DEFAULT_SEARCH = Search()
 _Arguments = ParamSpec("_Arguments")
 _Owner = TypeVar("_Owner", bound="Recommender")
 _Result = TypeVar("_Result")
@@ -78,8 +89,8 @@ class Recommender:
     """Recommendations from a log, by any algorithm or trained operator, on any device.
 
     `weights` ("count" or a column's name) and `fold_queries` say how a log becomes a graph; see
-    `Graph.from_log`. `edges` are added to every graph; see `Graph.with_edges`. Other keywords, such
-    as `backend` and `memory`, are the engine's `Settings`.
+    `Graph.from_log`. `edges` are added to every graph; see `Graph.with_edges`. So is a `catalog`;
+    see `fit`. Other keywords, such as `backend` and `memory`, are the engine's `Settings`.
 
     All that a fit makes is one immutable `model`. An update makes the next and swaps it in, and
     each call reads it once, so calls may come from any threads at any time.
@@ -93,6 +104,7 @@ class Recommender:
         weights: str | None = None,
         fold_queries: bool = True,
         edges: FurtherEdges | None = None,
+        catalog: CatalogLike | None = None,
         **settings: Unpack[SettingsOptions],
     ):
         check_choice("fold_queries", fold_queries, (True, False))
@@ -105,6 +117,7 @@ class Recommender:
         self.device, self.settings = choose_device(device), _settings(settings)
         self.weights, self.fold_queries = weights, fold_queries
         self.edges = {key: as_frame(given) for key, given in (edges or {}).items()}
+        self.edges |= catalog_edges(catalog)
         self._model: Model | None = None
         self._updating = threading.RLock()
 
@@ -151,16 +164,23 @@ class Recommender:
         return data.with_edges(self.edges).to(self.device)
 
     @_within_threads
-    def fit(self, data: Data, progress: Progress | None = None) -> Self:
+    def fit(
+        self, data: Data, progress: Progress | None = None, *, catalog: CatalogLike | None = None
+    ) -> Self:
         """Start anew from a log, a `Graph`, or a users × items matrix in any form that it takes.
 
-        A search, as by `Auto`, calls `progress` with its trials done and their total.
+        A `catalog` is a table or a file of the items' titles, categories and tags; see
+        `as_catalog`. A search, as by `Auto`, calls `progress` with its trials done and their total.
         """
-        data = as_frame(data)
-        algorithm, choice, graph = self._asked, None, self.graph_of(data)
+        data, reader = as_frame(data), self
+        if catalog is not None:
+            reader = copy.copy(self)
+            others = {key: edges for key, edges in self.edges.items() if key not in CATALOG_EDGES}
+            reader.edges = others | catalog_edges(catalog)
+        algorithm, choice, graph = self._asked, None, reader.graph_of(data)
         if isinstance(algorithm, Chooser):
             choice = algorithm.resolve(
-                data if isinstance(data, pd.DataFrame) else graph, self, progress
+                data if isinstance(data, pd.DataFrame) else graph, reader, progress
             )
             algorithm = choice.algorithm
         model = Model(Algorithm.from_config(algorithm), Hops(graph, settings=self.settings), choice)
@@ -169,14 +189,23 @@ class Recommender:
         return self
 
     @_within_threads
-    def partial_fit(self, log: TableLike | PathLike, *, window: Duration | None = None) -> Self:
+    def partial_fit(
+        self,
+        log: TableLike | PathLike | None = None,
+        *,
+        catalog: CatalogLike | None = None,
+        window: Duration | None = None,
+    ) -> Self:
         """Add rows, as if `fit` had been given them with the earlier ones.
 
         A trained operator takes rows only if it has learned nothing but an algorithm's numbers.
         A file or a raw table is read as the first log was: by its columns, `min_rating` and so on.
         With a `window` such as "90d", rows that much older than the latest are then forgotten.
+        The items of a `catalog` get its rows in place of any that they had, and others keep theirs.
         """
-        log = as_frame(log)
+        if log is catalog is window is None:
+            raise InputError("partial_fit needs new rows, or a catalog=.")
+        log = pd.DataFrame() if log is None else as_frame(log)
         if not isinstance(log, pd.DataFrame | str | os.PathLike):
             raise InputError(
                 f"partial_fit takes new rows, as a table or a file; not a {type(log).__name__}. "
@@ -189,9 +218,9 @@ class Recommender:
                     raise InputError(
                         "A first log says how files are read. Call fit(read_log(...))."
                     )
-                self.fit(log)
-                log = log[:0]
-            graph = self.graph
+                self.fit(log, catalog=catalog)
+                log, catalog = log[:0], None
+            graph = self.graph if catalog is None else with_catalog(self.graph, catalog)
             if not isinstance(log, pd.DataFrame) or len(log):
                 rows = further_rows(graph, log)
                 if self.model.algorithm.needs_times:
@@ -248,6 +277,7 @@ class Recommender:
         *,
         history: TableLike | PathLike | None = None,
         items: WeightedIds | None = None,
+        where: Where | None = None,
         exclude: Exclusions | None = None,
         exclude_seen: bool = True,
         unknown: str = "error",
@@ -255,7 +285,8 @@ class Recommender:
     ) -> Listing:
         """The lists that `recommend` returns, ready to be streamed or written block by block.
 
-        `items` is an allow-list, or maps the allowed items to factors for their scores. `exclude`
+        `items` is an allow-list, or maps the allowed items to factors for their scores. `where`
+        allows only items with certain attributes, as in `{"brand": ["Acme", "Zenith"]}`. `exclude`
         bars a list of items for all, or pairs given as a table or as a mapping from users to items.
         An unknown id is an error, unless `unknown` is "skip", or a fallback for such users:
         "popular" or "trending". `fill` names one to pad short lists; padding has score 0 and
@@ -269,10 +300,10 @@ class Recommender:
         histories: Histories = InGraph(model.hops, positions)
         if history is not None:
             histories = InOtherLog.of(Hops(source), positions, model.hops)
-        allowed = lookup.allow_list(model.graph, items, unknown)
+        allowed = lookup.allow_list(model.graph, items, unknown, where)
         seen = histories.seen() if exclude_seen else _nothing(model, len(ids))
-        excluded, allowed = lookup.exclusions(model.graph, exclude, ids, seen, allowed)
         profiles, owners = model.profiles(histories), ("user_id", ids)
+        excluded, allowed = lookup.exclusions(model.graph, exclude, owners, seen, allowed)
         listing = listing_of(model, model.engine, profiles, k, excluded, allowed, owners, fill=fill)
         if unknown in FALLBACKS and unknown != fill and positions is not None:
             listing.fillers.insert(0, Filler(unknown, model.fallback(unknown), positions < 0))
@@ -286,6 +317,7 @@ class Recommender:
         k: int = 10,
         *,
         allowed: WeightedIds | None = None,
+        where: Where | None = None,
         exclude: Exclusions | None = None,
         exclude_seen: bool = True,
         unknown: str = "error",
@@ -293,18 +325,18 @@ class Recommender:
     ) -> pd.DataFrame:
         """`item_id, score, rank` for a visitor, whose history is lists or {id: weight} mappings.
 
-        They are in order, the earliest first. Unknown ids in them are skipped, with a warning.
-        The items given count as seen.
+        They are in order, the earliest first. The items given count as seen. A query that the log
+        lacks stands for those like it; other unknown ids are skipped, with a warning.
         """
         lookup.check_unknown(unknown, fallbacks=True)
         graph = (model := self.model).graph
         if model.layers == {"users"}:
             raise model.algorithm.meaningless("recommend_for", "knows only the users of its graph")
-        searched = lookup.visits(graph, "queries", queries if model.uses_queries else None)
-        visitor = Visitor(model.hops, lookup.visits(graph, "items", items), searched)
+        searched = lookup.visits(model.hops, "queries", queries if model.uses_queries else None)
+        visitor = Visitor(model.hops, lookup.visits(model.hops, "items", items), searched)
         seen = visitor.seen() if exclude_seen else _nothing(model, 1)
         barred = lookup.exclusions(
-            graph, exclude, None, seen, lookup.allow_list(graph, allowed, unknown)
+            graph, exclude, None, seen, lookup.allow_list(graph, allowed, unknown, where)
         )
         profile = model.profiles(visitor)
         return listing_of(model, model.engine, profile, k, *barred, None, fill=fill).to_frame()
@@ -322,7 +354,10 @@ class Recommender:
         k: int = 10,
         *,
         allowed: WeightedIds | None = None,
+        where: Where | None = None,
+        exclude: Exclusions | None = None,
         unknown: str = "error",
+        fill: str | None = None,
     ) -> Listing:
         """The lists that `similar_items` returns, ready to be streamed or written."""
         lookup.check_unknown(unknown)
@@ -331,11 +366,95 @@ class Recommender:
         positions, ids = lookup.owners(model.graph, "items", items, unknown)
         if positions is None:
             positions = torch.arange(count, device=self.device)
-        each, mask = (
-            Csr.one_hot(positions, count),
-            lookup.allow_list(model.graph, allowed, unknown),
+        each, owners = Csr.one_hot(positions, count), ("source_item_id", ids)
+        mask = lookup.allow_list(model.graph, allowed, unknown, where)
+        barred = lookup.exclusions(model.graph, exclude, owners, each, mask)
+        return listing_of(model, engine, each, k, *barred, owners, fill=fill)
+
+    def search(
+        self, queries: Ids | None = None, k: int = 10, **options: Unpack[SearchOptions]
+    ) -> pd.DataFrame:
+        """`query, item_id, score, rank` for any texts, or for all of the log's queries.
+
+        The options are those of `searches`.
+        """
+        return self.searches(queries, k, **options).to_frame()
+
+    @_within_threads
+    def searches(
+        self,
+        queries: Ids | None = None,
+        k: int = 10,
+        *,
+        user: Id | None = None,
+        allowed: WeightedIds | None = None,
+        where: Where | None = None,
+        exclude: Exclusions | None = None,
+        unknown: str = "error",
+        fill: str | None = None,
+        settings: Search = DEFAULT_SEARCH,
+    ) -> Listing:
+        """The lists that `search` returns, ready to be streamed or written.
+
+        They follow `settings`, whatever the model's algorithm is. A `user`'s history tilts their
+        order; with `unknown="skip"`, that of an unknown user does not.
+        """
+        lookup.check_unknown(unknown)
+        graph, searcher = (model := self.model).graph, model.searcher(settings)
+        texts, mask = (
+            lookup.texts(graph, queries),
+            lookup.allow_list(graph, allowed, unknown, where),
         )
-        return listing_of(model, engine, each, k, each, mask, ("source_item_id", ids))
+        if user is not None:
+            tilt = searcher.tilt(lookup.locate(graph, "users", [user], unknown))
+            mask = tilt if mask is None else tilt * mask
+        owners, profiles = ("query", pa.array(texts, TEXT)), searcher.profiles(texts)
+        barred = lookup.exclusions(graph, exclude, owners, _nothing(model, len(texts)), mask)
+        return listing_of(
+            model, searcher.engine, profiles, k, *barred, owners, fill=fill, search=settings
+        )
+
+    @_within_threads
+    def explain_search(
+        self, query: str, item: Id, *, settings: Search = DEFAULT_SEARCH
+    ) -> pd.DataFrame:
+        """`through, text, contribution`: the parts of a search's score, the largest first.
+
+        A part comes through the query's "own clicks", or from a piece of its `text` through another
+        "query" or the item's "title", "description" or "attribute".
+        """
+        model = self.model
+        target = int(lookup.locate(model.graph, "items", [item], None))
+        return model.searcher(settings).explanation(as_texts([query])[0], target)
+
+    def related_queries(
+        self, queries: Ids | None = None, k: int = 10, **options: Unpack[RelatedOptions]
+    ) -> pd.DataFrame:
+        """`source_query, query, score, rank`: other queries that lead to the same items."""
+        return self.relations(queries, k, **options).to_frame()
+
+    @_within_threads
+    def relations(
+        self,
+        queries: Ids | None = None,
+        k: int = 10,
+        *,
+        exclude: Exclusions | None = None,
+        min_users: int = FEWEST_SEARCHERS,
+        settings: Search = DEFAULT_SEARCH,
+    ) -> Listing:
+        """The lists that `related_queries` returns, ready to be streamed or written.
+
+        Only queries that at least `min_users` have typed are listed.
+        """
+        graph, common = (model := self.model).graph, model.common_queries(min_users)
+        searcher, texts = model.searcher(settings), lookup.texts(graph, queries)
+        owners, profiles = ("source_query", pa.array(texts, TEXT)), searcher.profiles(texts)
+        own = searcher.own_queries(texts).to(graph.device)
+        barred = lookup.exclusions(graph, exclude, owners, own, common, "queries")
+        return listing_of(
+            model, searcher.relating, profiles, k, *barred, owners, "queries", search=settings
+        )
 
     def suggest_queries(
         self, users: Ids | None = None, k: int = 10, **options: Unpack[SuggestOptions]
@@ -349,6 +468,7 @@ class Recommender:
         users: Ids | None = None,
         k: int = 10,
         *,
+        exclude: Exclusions | None = None,
         unknown: str = "error",
         min_users: int = FEWEST_SEARCHERS,
     ) -> Listing:
@@ -357,12 +477,12 @@ class Recommender:
         Only queries that at least `min_users` have typed are shown to others.
         """
         lookup.check_unknown(unknown)
-        check_whole("min_users", min_users, 1, 2**31 - 1)
         model = self.model
-        engine, common = model.suggesting, model.hops.user_query.counts(incoming=True) >= min_users
+        engine, common = model.suggesting, model.common_queries(min_users)
         positions, ids = lookup.owners(model.graph, "users", users, unknown)
         profiles, own = model.profiles(positions), model.history("queries", positions)
-        return listing_of(model, engine, profiles, k, own, common, ("user_id", ids), "queries")
+        barred = lookup.exclusions(model.graph, exclude, ("user_id", ids), own, common, "queries")
+        return listing_of(model, engine, profiles, k, *barred, ("user_id", ids), "queries")
 
     @_within_threads
     def score(self, users: Ids, items: Ids, *, unknown: str = "error") -> pd.DataFrame:
@@ -378,7 +498,7 @@ class Recommender:
         """The past items or queries behind a score, the largest first. Contributions sum to it.
 
         The columns are `item_id` or `query`, then `contribution`. A blend can have both, and a
-        row with neither for its popular part.
+        row with neither for its popular part. `attribute` names what two items have in common.
         """
         model = self.model
         position = lookup.locate(model.graph, "users", [user], None)

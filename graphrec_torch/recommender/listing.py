@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from graphrec_torch.engine.program import OUT_OF_RANGE
 from graphrec_torch.engine.runners.protocol import WATCHER
 from graphrec_torch.engine.transfer import on_host
 from graphrec_torch.errors import InputError, check_choice, check_whole
+from graphrec_torch.formula.search import Search
 from graphrec_torch.graph.graph import LAYERS
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.files import PathLike, check_output
@@ -228,12 +229,19 @@ def listing_of(
     owners: tuple[str, pa.Array] | None,
     layer: str = "items",
     fill: str | None = None,
+    search: Search | None = None,
 ) -> Listing:
-    """The request for one of a model's engines, whose outputs are the nodes of `layer`."""
+    """The request for one of a model's engines, whose outputs are the nodes of `layer`.
+
+    With a `search`, the lists come from that, and not from the model's algorithm.
+    """
     check_choice("fill", fill, (None, *FALLBACKS))
 
     def describe() -> dict[str, Any]:
+        if search is not None:
+            return {"data": model.graph.fingerprint(events=True)[:16], "search": asdict(search)}
         timed = model.algorithm.needs_times or any(f.name == "trending" for f in listing.fillers)
+        timed |= model.uses_queries  # an exponent on their clicks counts the events
         return {
             "data": model.graph.fingerprint(timed)[:16],
             "algo": model.algorithm.lasting_config(),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
@@ -17,11 +18,15 @@ from graphrec_torch.data.log import as_log
 from graphrec_torch.data.reading.columns import USER, Role
 from graphrec_torch.errors import InputError, UnknownIdError, check_choice, check_number
 from graphrec_torch.formula.histories import Visits
+from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.texts import Texts
 from graphrec_torch.graph.graph import LAYERS, Graph
-from graphrec_torch.graph.vocabulary import as_ids, as_sequence
+from graphrec_torch.graph.vocabulary import Vocabulary, as_ids, as_sequence, spelling_of
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.tables import unguarded
+from graphrec_torch.recommender.arguments import Where
 from graphrec_torch.recommender.model import FALLBACKS
+from graphrec_torch.recommender.searching import as_texts
 
 _NOUNS = {"users": "user", "items": "item", "queries": "query"}
 
@@ -71,17 +76,61 @@ def owners(graph: Graph, layer: str, ids: Any, unknown: str) -> tuple[Tensor | N
     return positions, known.take(positions.cpu().numpy())
 
 
-def allow_list(graph: Graph, items: Any, unknown: str) -> Tensor | None:
-    """A mask of the items listed, or each item's factor from a mapping of ids to numbers."""
+def texts(graph: Graph, queries: Any) -> list[str]:
+    """The texts to make lists for. None stands for all of the log's queries."""
+    return as_texts(graph.ids("queries") if queries is None else queries)
+
+
+def allow_list(
+    graph: Graph, items: Any, unknown: str, where: Where | None = None, layer: str = "items"
+) -> Tensor | None:
+    """A mask of the items listed, or each item's factor from a mapping of ids to numbers.
+
+    Only those are allowed that also have the attributes of `where`.
+    """
+    having = None if where is None else _having(graph, where, unknown)
     if items is None:
-        return None
-    ids, factors = _ids_and_weights(items, "items", "factor")
-    positions = locate(graph, "items", ids, unknown)
-    allowed = torch.zeros(len(graph.items), dtype=torch.bool, device=graph.device)
+        return having
+    ids, factors = _ids_and_weights(items, layer, "factor")
+    positions = locate(graph, layer, ids, unknown)
+    allowed = torch.zeros(len(graph.ids(layer)), dtype=torch.bool, device=graph.device)
     if factors is None:
-        return allowed.index_fill_(0, positions[positions >= 0], True)
-    values = torch.from_numpy(factors).to(graph.device, torch.float32)
-    return allowed.float().index_put_((positions[positions >= 0],), values[positions >= 0])
+        allowed.index_fill_(0, positions[positions >= 0], True)
+    else:
+        values = torch.from_numpy(factors).to(graph.device, torch.float32)
+        allowed = allowed.float().index_put_((positions[positions >= 0],), values[positions >= 0])
+    return allowed if having is None else allowed * having
+
+
+def _having(graph: Graph, where: Where, unknown: str) -> Tensor | None:
+    """The items that have, for every attribute named, one of its values."""
+    if not isinstance(where, Mapping):
+        raise InputError(
+            f"where maps attributes to values, as in {{'brand': 'Acme'}}; not {where!r}."
+        )
+    if not where:
+        return None
+    if (edges := graph.edge_sets.get("item_attribute")) is None:
+        raise InputError("where needs a catalog with categories or tags, and the model has none.")
+    (items, attributes), matches = edges.indices(), 0
+    for name, values in where.items():
+        spelt = [spelling_of(value) for value in as_sequence(values)]
+        spelt = [str(v).lower() if isinstance(values, bool) else v for v in spelt]
+        found = graph.find("attributes", [f"{name}={value}" for value in spelt])
+        if (found < 0).any():
+            _check_attribute(graph, name, str(spelt[found.argmin()]), unknown)
+        wanted = torch.isin(attributes, torch.from_numpy(found).to(graph.device))
+        matches = matches + items[wanted].bincount(minlength=edges.shape[0]).clamp(max=1)
+    return torch.as_tensor(matches == len(where))
+
+
+def _check_attribute(graph: Graph, name: str, value: str, unknown: str) -> None:
+    pairs = [str(each).partition("=") for each in graph.ids("attributes").to_pylist()]
+    check_choice("An attribute in where", name, sorted({own for own, _, _ in pairs}))
+    if unknown == "error":
+        close = get_close_matches(value, [each for own, _, each in pairs if own == name], 1)
+        way_out = f"Did you mean {close[0]!r}?" if close else "To go on, pass unknown=skip."
+        raise UnknownIdError(f"No item has the {name} {value!r}. {way_out}")
 
 
 def _unguarded(given: Any, known: pa.Array) -> pa.Array:
@@ -96,11 +145,17 @@ def _unguarded(given: Any, known: pa.Array) -> pa.Array:
 
 
 def exclusions(
-    graph: Graph, exclude: Any, asked: pa.Array | None, seen: Csr, allowed: Tensor | None
+    graph: Graph,
+    exclude: Any,
+    owners: tuple[str, pa.Array] | None,
+    seen: Csr,
+    allowed: Tensor | None,
+    layer: str = "items",
 ) -> tuple[Csr, Tensor | None]:
     """Add `exclude` to what is barred already. Excluding an unknown id needs no remedy.
 
-    It is a list of items barred for all, a mapping from users to items, or a table of pairs.
+    It is a list of the layer's ids barred for all, a mapping from the lists' owners to such ids,
+    or a table of pairs. `owners` are their column's name and their ids.
     """
     if exclude is None:
         return seen, allowed
@@ -110,39 +165,61 @@ def exclusions(
     )
     if not (is_pairs or isinstance(exclude, Mapping)):
         if isinstance(exclude, list) and all(isinstance(item, str) for item in exclude):
-            exclude = _unguarded(exclude, graph.ids("items"))
-        barred = allow_list(graph, exclude, "skip")
+            exclude = _unguarded(exclude, graph.ids(layer))
+        barred = allow_list(graph, exclude, "skip", layer=layer)
         assert barred is not None
         return seen, ~barred if allowed is None else allowed * ~barred
-    if asked is None:
+    if owners is None:
         raise InputError("exclude must be a list of items here, as there is no user to match.")
+    column, asked = owners
     if isinstance(exclude, Mapping):
         pairs = [(user, item) for user, items in exclude.items() for item in as_sequence(items)]
         users, items = [user for user, _ in pairs], [item for _, item in pairs]
+    elif (column, layer) != ("user_id", "items"):
+        if not {column, LAYERS[layer]} <= set(exclude.columns):
+            raise InputError(
+                f"A table of exclusions needs the columns {column} and {LAYERS[layer]} here. "
+                f"Its columns: {', '.join(map(str, exclude.columns))}."
+            )
+        users, items = exclude[column], exclude[LAYERS[layer]]
     else:
         table = as_log(exclude, query=False, timestamp=False, event=False) if len(exclude) else None
         users, items = ([], []) if table is None else (table["user_id"], table["item_id"])
     # Matched by id, not by position, because unknown users have exclusions too.
-    distinct = asked.cast(pa.large_string()).dictionary_encode()
-    users, items = _unguarded(users, asked), _unguarded(items, graph.ids("items"))
-    rows = pc.index_in(users.cast(pa.large_string()), distinct.dictionary)
-    rows, columns = rows.fill_null(-1).to_numpy(), graph.find("items", items)
+    distinct, lists, _ = Vocabulary.encode(asked, graph.fold_queries and column.endswith("query"))
+    rows = distinct.find(_unguarded(users, asked))
+    columns = graph.find(layer, _unguarded(items, graph.ids(layer)))
     known = (rows >= 0) & (columns >= 0)
     barred_pairs = torch.tensor(np.stack([rows, columns])[:, known], device=graph.device)
-    by_user = Csr.from_pairs(barred_pairs[0], barred_pairs[1], len(distinct.dictionary), seen.width)
-    rows_asked = torch.tensor(distinct.indices.to_numpy(), device=graph.device).long()
+    by_user = Csr.from_pairs(barred_pairs[0], barred_pairs[1], len(distinct), seen.width)
+    rows_asked = torch.tensor(lists, device=graph.device).long()
     return seen | by_user.take(rows_asked), allowed
 
 
-def visits(graph: Graph, layer: str, given: Any) -> Visits:
-    """A visitor's nodes, from a list of ids or from a mapping of ids to weights."""
+def visits(hops: Hops, layer: str, given: Any) -> Visits:
+    """A visitor's nodes, from a list of ids or from a mapping of ids to weights.
+
+    A query that the log lacks gives its weight to those that share pieces of its text.
+    """
     ids, weights = _ids_and_weights([] if given is None else given, layer, "weight")
-    positions = locate(graph, layer, ids, "skip").cpu().numpy()
-    if unknown := int((positions < 0).sum()):
-        first = as_ids(ids)[int(positions.argmin())].as_py()
-        noun = _NOUNS[layer] if unknown == 1 else layer
-        warnings.warn(f"Skipped {unknown} unknown {noun}, such as {first!r}.", stacklevel=3)
-    return Visits(positions[positions >= 0], None if weights is None else weights[positions >= 0])
+    ids = as_texts(ids) if layer == "queries" else ids
+    positions = locate(hops.graph, layer, ids, "skip").cpu().numpy()
+    steps, skipped = np.flatnonzero(positions >= 0), np.flatnonzero(positions < 0).tolist()
+    found = Visits(positions[steps], None if weights is None else weights[steps])
+    if skipped and layer == "queries" and hops.graph.query_item is not None:
+        like = {step: Texts.of(hops).queries_like(ids[step]) for step in skipped}
+        skipped = [step for step in skipped if not len(like[step].nodes)]
+        nodes = np.concatenate([found.nodes, *(one.nodes for one in like.values())])
+        shares = np.concatenate([np.ones(len(steps)), *(one.weights for one in like.values())])
+        steps = np.concatenate([steps, *(np.full(len(one.nodes), at) for at, one in like.items())])
+        order = steps.argsort(kind="stable")
+        shares = shares if weights is None else shares * weights[steps]
+        found = Visits(nodes[order], shares[order], steps[order])
+    if skipped:
+        noun = _NOUNS[layer] if len(skipped) == 1 else layer
+        first = as_ids(ids)[skipped[0]].as_py()
+        warnings.warn(f"Skipped {len(skipped)} unknown {noun}, such as {first!r}.", stacklevel=3)
+    return found
 
 
 def _ids_and_weights(given: Any, layer: str, noun: str) -> tuple[Any, np.ndarray | None]:

@@ -1,21 +1,33 @@
 """An algorithm bound to a graph. Everything here speaks in positions, never in ids."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from graphrec_torch.algorithms import Algorithm, Popular, Trending
+from graphrec_torch.algorithms import Algorithm, Attributes, Popular, Trending
+from graphrec_torch.algorithms.attributes import attributes_of
 from graphrec_torch.engine import Engine
+from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.formula.histories import Histories, InGraph, Layer, graph_layer
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import profiles
+from graphrec_torch.formula.search import Search
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator
+from graphrec_torch.recommender.by_attribute import column_by_attribute
+from graphrec_torch.recommender.searching import Searcher
 
 FALLBACKS: dict[str, Algorithm] = {"popular": Popular(), "trending": Trending()}
+SEARCHERS = 4
+
+
+class Contributions(NamedTuple):
+    nodes: np.ndarray
+    attributes: np.ndarray  # that each has passed through, or -1
+    amounts: np.ndarray
 
 
 class SearchResult(Protocol):
@@ -40,6 +52,7 @@ class Model:
             self.parts = algorithm.profile(hops)
         self.engine = self._engine(self.operator)
         self._fallbacks: dict[str, Engine] = {}
+        self._searchers: dict[Search, Searcher] = {}
         self.layers = {part.layer for part in self.parts}
         self.uses_queries = algorithm.needs_queries or "queries" in self.layers
 
@@ -69,21 +82,46 @@ class Model:
             found[order[low:high]] = scores[rows[low:high] - first, items[order[low:high]]]
         return found
 
-    def contributions(self, user: Tensor, item: int) -> dict[Layer, tuple[np.ndarray, np.ndarray]]:
+    def contributions(self, user: Tensor, item: int) -> dict[Layer, Contributions]:
         """By layer, the nodes of one user's profile that add to an item's score, and how much."""
-        target = Csr.one_hot(user.new_tensor([item]), self.operator.shape[1])
-        ((_, column),) = self._reverse.scores(target)
-        found: dict[Layer, tuple[Tensor, Tensor]] = {}
+        reverse, attributes = self._reverse, user[:0]
+        if any(isinstance(part, Attributes) for part in self.algorithm.parts()):
+            has = attributes_of(self.hops).hop
+            attributes, column = column_by_attribute(self.operator, has, item)
+        else:
+            ((_, row),) = reverse.scores(
+                Csr.one_hot(user.new_tensor([item]), self.operator.shape[1])
+            )
+            column = row.T.to(user.device)
+        sums: dict[Layer, tuple[Tensor, Tensor]] = {}
         first = 0
         for part in self.parts:
-            row = part.of(InGraph(self.hops, user))
-            amounts = column[0, first + row.indices.long()] * row.weights().detach()
-            earlier = found[layer][1] if (layer := graph_layer(part.layer)) in found else 0
-            found[layer], first = (row.indices, earlier + amounts), first + row.width
-        return {
-            layer: (nodes[amounts != 0].cpu().numpy(), amounts[amounts != 0].cpu().numpy())
-            for layer, (nodes, amounts) in found.items()
-        }
+            own = part.of(InGraph(self.hops, user))
+            amounts = column[first + own.indices.long()] * own.weights().detach()[:, None]
+            earlier = sums[layer][1] if (layer := graph_layer(part.layer)) in sums else 0
+            sums[layer], first = (own.indices, earlier + amounts), first + own.width
+        through, found = np.append(-1, attributes.cpu().numpy()), {}
+        for layer, (nodes, amounts) in sums.items():
+            rows, parts = (values := amounts.cpu().numpy()).nonzero()
+            found[layer] = Contributions(
+                nodes.cpu().numpy()[rows], through[parts], values[rows, parts]
+            )
+        return found
+
+    def common_queries(self, min_users: int) -> Tensor:
+        check_whole("min_users", min_users, 1, 2**31 - 1)
+        return self.hops.user_query.counts(incoming=True) >= min_users
+
+    def searcher(self, search: Search) -> Searcher:
+        """The last few are kept."""
+        if not isinstance(search, Search):
+            raise InputError(
+                f"settings must be a Search, such as Search(backoff=0); not {search!r}."
+            )
+        if (found := self._searchers.get(search)) is None:
+            found = Searcher(search, self.hops)
+            self._searchers = dict([*self._searchers.items(), (search, found)][-SEARCHERS:])
+        return found
 
     @cached_property
     def similar(self) -> Engine:

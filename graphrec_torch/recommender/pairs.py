@@ -6,6 +6,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from graphrec_torch.algorithms.attributes import attributes_of
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph.further_edges import column_of
 from graphrec_torch.recommender.model import Model
@@ -28,8 +29,12 @@ def scores(model: Model, users: Tensor, items: Tensor) -> pd.DataFrame:
 
 def explanation(model: Model, user: Tensor, item: int) -> pd.DataFrame:
     tables = []
-    for layer, (nodes, amounts) in model.contributions(user, item).items():
+    for layer, (nodes, attributes, amounts) in model.contributions(user, item).items():
         ids = {} if layer == "constant" else {column_of(layer): model.graph.ids(layer).take(nodes)}
+        if (attributes >= 0).any():
+            ids["attribute"] = attributes_of(model.hops).names.take(
+                pa.array(attributes, mask=attributes < 0)
+            )
         tables.append(pa.table(ids | {"contribution": amounts}))
     table = pa.concat_tables(tables, promote_options="default")
     table = table.select(sorted(table.column_names, key="contribution".__eq__))

@@ -12,6 +12,7 @@ from graphrec_torch.evaluation.holdout import Progress, check_serving
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split, check_split
 from graphrec_torch.formula.algorithm import Algorithm, AlgorithmLike, as_algorithm
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
 from graphrec_torch.recommender.arguments import Data
 from graphrec_torch.tuning import blending, costs
@@ -80,7 +81,7 @@ class Auto:
         """Choose for the training data. `recommender` supplies the device and the settings."""
         recommender, metric = recommender or Recommender(), Metric.parse(self.metric, self.k)
         budget = Budget(self.trials, self.seconds, self.seed, trial_counter(progress, self.trials))
-        baselines, candidates = self._candidates(has_times=False)
+        baselines, candidates = self._candidates(None)
         training = TrainingData.of(data, recommender)
         try:
             validation = Validation.of(
@@ -100,7 +101,7 @@ class Auto:
         if (users := len(validation.folds[0].users)) < min(FEWEST_TO_SEARCH, self.sample):
             return _unsearched(baselines[0], metric, f"Only {users} users could be validated.")
 
-        baselines, candidates = self._candidates(validation.hops.graph.last_time is not None)
+        baselines, candidates = self._candidates(validation.hops.graph)
         tuned, left_out = best_of_each(candidates, training, validation, budget)
         finalists = [one for one in baselines if costs.is_affordable(validation, one)] + tuned
         if budget.seconds_left() == 0:
@@ -112,10 +113,8 @@ class Auto:
                 left_out["blend"] = str(error)
         return Choice.among(finalists, validation, left_out)
 
-    def _candidates(self, has_times: bool) -> tuple[list[Algorithm], list[Candidate]]:
-        return (
-            given_candidates(self.candidates) if self.candidates else default_candidates(has_times)
-        )
+    def _candidates(self, graph: Graph | None) -> tuple[list[Algorithm], list[Candidate]]:
+        return given_candidates(self.candidates) if self.candidates else default_candidates(graph)
 
 
 def _unsearched(algorithm: Algorithm, metric: Metric, why: str) -> Choice:

@@ -15,7 +15,7 @@ from graphrec_torch.tuning.search import Budget, search
 from graphrec_torch.tuning.validation import Validation
 
 NEW_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)  # tried for a member that joins
-MOST_MEMBERS = 3
+MOST_MEMBERS = 4
 LEAST_GAIN = 0.002  # relative; a member that adds less is not worth its time, or is luck
 SCALE_USERS, SCALE_K = 256, 10  # a typical score is the mean over so many lists of this length
 

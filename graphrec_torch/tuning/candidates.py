@@ -1,11 +1,14 @@
 """The methods that `Auto` tries, and the search for the best variant of each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from graphrec_torch.errors import InputError
 from graphrec_torch.formula.algorithm import Algorithm, AlgorithmLike, as_algorithm
+from graphrec_torch.graph.catalog import has_catalog
+from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender.model import Model
 from graphrec_torch.tuning import costs
 from graphrec_torch.tuning.folds import TrainingData
@@ -40,6 +43,8 @@ TIMED = {
     "recent/=chebycf": 0.06,
     "popular": 0.0,
 }
+# With a catalogue, these join them.
+TIMELESS_CATALOG, TIMED_CATALOG = {"attributes": 0.03}, {"recent/attributes": 0.08}
 FINAL_SHARE = 0.2  # the time kept for the blend and the finalists, relative to that of all trials
 OUT_OF_TIME = "The time budget ran out."
 
@@ -53,10 +58,14 @@ class Candidate(NamedTuple):
     base: str | None = None
 
 
-def default_candidates(has_times: bool) -> tuple[list[Algorithm], list[Candidate]]:
+def default_candidates(graph: Graph | None) -> tuple[list[Algorithm], list[Candidate]]:
     """The methods that are finalists at their defaults, and those to tune."""
-    candidates = []
-    for name, share in (TIMED if has_times else TIMELESS).items():
+    has_times = graph is not None and graph.last_time is not None
+    shares, candidates = TIMED if has_times else TIMELESS, []
+    if graph is not None and has_catalog(graph):
+        shares = (TIMED_CATALOG if has_times else TIMELESS_CATALOG) | shares
+    for name, own in shares.items():
+        share = own / math.fsum(shares.values())
         outer, _, inner = name.partition("/")
         base = inner.removeprefix("=")
         start = as_algorithm({"name": outer, "base": base} if inner else outer)

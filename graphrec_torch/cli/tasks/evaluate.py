@@ -13,6 +13,7 @@ from graphrec_torch.evaluation.holdout import check_serving
 from graphrec_torch.evaluation.metrics import Metric, parse_metrics
 from graphrec_torch.evaluation.protocols import default_split, excludes_seen, own_test, published
 from graphrec_torch.evaluation.splits import GivenTest, LeaveLastOut, RandomSplit, Split, TimeSplit
+from graphrec_torch.graph.catalog import has_catalog
 
 _SPLIT_KEYS = {
     "random": ("share", "per_user"),
@@ -144,7 +145,8 @@ def _show_holdout(holdout: Holdout) -> None:
     tested = f"{len(holdout.users):,} with {summary.counted(len(items), 'test pairs')}"
     summary.fact("Users", f"{tested}; {holdout.users_skipped:,} other test users skipped")
     if cold := int((holdout.hops.user_item.counts(incoming=True)[items] == 0).sum()):
-        summary.fact("", f"{cold:,} of these pairs cannot be hit: the item has no training click")
+        fate = "need the catalog" if has_catalog(holdout.graph) else "cannot be hit"
+        summary.fact("", f"{cold:,} of these pairs {fate}: the item has no training click")
 
 
 def asked_split(config: Config) -> Split | None:

@@ -1,35 +1,54 @@
-"""The past items or queries behind one user's score for one item."""
+"""What is behind the score of one item, for one user or for one search."""
+
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
+from graphrec_torch.cli import build
 from graphrec_torch.cli.config import Config
-from graphrec_torch.cli.fitting import Fitted, prepare
+from graphrec_torch.cli.fitting import Fitted, prepare, prepare_for_search
 from graphrec_torch.cli.outputs import check_destination, write_frame
 from graphrec_torch.cli.terminal import plain, say, show_table
 from graphrec_torch.errors import InputError
 from graphrec_torch.graph.graph import LAYERS
 
+_THROUGH = {"own clicks": ", its own clicks", "query": " in known queries"} | {
+    kind: f" in its {kind}" for kind in ("title", "description", "attribute")
+}
+
 
 def run(config: Config) -> None:
-    if config.user is None:
-        raise InputError("task=explain needs user=ID, and item=ID unless it is their top item.")
+    if (config.user is None) == (config.query is None):
+        raise InputError(
+            "task=explain needs user=ID or query=TEXT, and item=ID unless it is the top item."
+        )
     check_destination(config, parts=False)
-    fitted = prepare(config)
-    recommender, user, item = fitted.recommender, config.user, config.item
-    for key, layer, value in (("user", "users", user), ("item", "items", item)):
-        if value is not None and recommender.graph.find(layer, [value])[0] < 0:
+    listed: Any
+    explained: Any
+    if config.query is None:
+        config.refuse("search", because="no query= is given")
+        fitted, owner, name = prepare(config), config.user, f"User {config.user}"
+        listed, explained = fitted.recommender.recommend, fitted.recommender.explain
+    else:
+        settings, fitted = build.search(config), prepare_for_search(config)
+        owner, name = config.query, f'The search "{config.query}"'
+        listed = partial(fitted.recommender.search, settings=settings)
+        explained = partial(fitted.recommender.explain_search, settings=settings)
+    for key, layer, value in (("user", "users", config.user), ("item", "items", config.item)):
+        if value is not None and fitted.recommender.graph.find(layer, [value])[0] < 0:
             raise InputError(f"The log has no {key} {value!r}. Give {key}= one of its ids.")
     with fitted.watch.stage("explain"):
-        if item is None:
-            if (top := recommender.recommend([user], 1)).empty:
-                raise InputError(f"Nothing is recommended to {user!r}. Name an item with item=ID.")
+        if (item := config.item) is None:
+            if (top := listed([owner], 1)).empty:
+                raise InputError(f"Nothing is recommended to {owner!r}. Name an item with item=ID.")
             item = top["item_id"].iloc[0]
-        causes = recommender.explain(user, item)
+        causes = explained(owner, item)
     if config.output is not None:
         write_frame(config, causes)
     fitted.watch.show()
     [label] = fitted.labels("items", [item])
-    say("\n" + plain(f"User {user} has a score of {causes['contribution'].sum():.4g} for {label}"))
+    say("\n" + plain(f"{name} has a score of {causes['contribution'].sum():.4g} for {label}"))
     _show(fitted, causes, config.k)
 
 
@@ -40,6 +59,10 @@ def _show(fitted: Fitted, causes: pd.DataFrame, most: int) -> None:
         if column in shown:
             ids = shown[column].dropna()
             labels[ids.index] = fitted.labels(layer, ids)
+    if "attribute" in shown:
+        labels += (", by " + shown["attribute"]).fillna("")
+    if "through" in shown:
+        labels = '"' + shown["text"] + '"' + shown["through"].map(_THROUGH)
     rows = list(zip(labels, shown["contribution"], strict=True))
     if len(rest):
         rows.append((f"{len(rest):,} more", rest.sum()))

@@ -23,7 +23,7 @@ def run(config: Config) -> None:
             f"{config.model} would be replaced by a model of the synthetic example. "
             "Name your log with data.path=FILE, or add data=example."
         )
-    fitted = fit(config, to_save=True)
+    fitted = fit(config, whole=True)
     with storage.locked(config.model):
         save_model(config, fitted.recommender, fitted.watch)
 

@@ -32,7 +32,7 @@ def run(config: Config) -> None:
         show_unknown(fitted, "items", "items", allowed)
     _show_exclusions(fitted, exclude)
     options = {key: getattr(config, key) for key in ("k", "exclude_seen", "unknown", "fill")}
-    options["exclude"] = exclude
+    options |= {"exclude": exclude, "where": config.where.to_dict()}
     if for_visitor:
         _for_visitor(config, fitted, options | {"allowed": allowed})
     else:

@@ -5,19 +5,16 @@ from functools import partial
 from graphrec_torch.cli import selection
 from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.fitting import prepare
-from graphrec_torch.cli.lists import Delivery, show_unknown
+from graphrec_torch.cli.lists import Delivery, item_options, show_unknown
 from graphrec_torch.cli.outputs import check_destination
-from graphrec_torch.errors import check_choice
 
 
 def run(config: Config) -> None:
-    check_choice("unknown", config.unknown, ("error", "skip"))
     check_destination(config)
-    items, allowed = (selection.ids(config, key, "item") for key in ("items", "allowed"))
-    fitted = prepare(config)
+    items, options = selection.ids(config, "items", "item"), item_options(config)
+    fitted = prepare(config, needs_times=config.fill == "trending")
     if config.unknown == "skip":
         show_unknown(fitted, "items", "items", items)
-        show_unknown(fitted, "allowed", "items", allowed)
-    options = {"k": config.k, "allowed": allowed, "unknown": config.unknown}
+        show_unknown(fitted, "allowed", "items", options["allowed"])
     request = partial(fitted.recommender.similarities, **options)
     Delivery(config, fitted, request, "items", "items", "Similar").deliver(items)

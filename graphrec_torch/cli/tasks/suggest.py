@@ -19,13 +19,17 @@ def run(config: Config) -> None:
         )
     check_whole("min_users", config.min_users, 1)
     check_destination(config)
-    users = selection.ids(config, "users", "user")
+    users, exclude = (
+        selection.ids(config, "users", "user"),
+        selection.ids(config, "exclude", "query"),
+    )
     fitted = prepare(config)
     if config.unknown == "skip":
         show_unknown(fitted, "users", "users", users)
     request = partial(
         fitted.recommender.suggestions,
         k=config.k,
+        exclude=exclude,
         unknown=config.unknown,
         min_users=config.min_users,
     )

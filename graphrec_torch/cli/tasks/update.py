@@ -17,13 +17,16 @@ from graphrec_torch.recommender.updates import further_rows
 
 
 def run(config: Config) -> None:
-    if config.data.path is None:
-        raise InputError("task=update needs the new rows. Name their file with data.path=FILE.")
+    if config.data.path is None and not config.data.catalog:
+        raise InputError(
+            "task=update needs the new rows. Name their file with data.path=FILE, or new items "
+            "with data.catalog=FILE."
+        )
     check_model_path(config)
     config.refuse("k", "cluster", "plan", "data.test_path", because="task=update makes no lists")
     if config.window is not None:
         parse_duration("window", config.window)
-    watch = summary.Stopwatch()
+    watch, catalog = summary.Stopwatch(), build.catalog(config) if config.data.catalog else None
     with storage.locked(config.model):
         with watch.stage("load"):
             recommender = build.saved_recommender(config)
@@ -32,14 +35,14 @@ def run(config: Config) -> None:
             given = _given_options(config, graph)
             if recommender.model.algorithm.needs_queries:
                 given.setdefault("query", True)
-            if sources := _new_sources(config, graph):
+            if sources := config.data.path and _new_sources(config, graph):
                 log = further_rows(graph, sources, **given)
                 summary.show_data(Dataset(config.data.path, log))
-            elif config.window is None:
+            elif config.window is catalog is None:
                 return
             else:
                 log = pd.DataFrame()
-            recommender.partial_fit(log, window=config.window)
+            recommender.partial_fit(log, catalog=catalog, window=config.window)
         if config.window is not None:
             gone = len(graph.events) + len(log) - len(recommender.graph.events)
             summary.fact("Forgot", f"{summary.counted(gone, 'rows')} older than {config.window}")
@@ -51,6 +54,7 @@ def _given_options(config: Config, graph: Graph) -> dict[str, Any]:
     keys = {key.removeprefix("data.") for key in config.given_among("data")} - {
         "data",
         "path",
+        "catalog",
         "title",
     }
     keys = {key.partition(".")[0] for key in keys}  # data.events.view is part of a mapping

@@ -25,6 +25,7 @@ from graphrec_torch.data.reading.sources import MAX_LINE_BYTES, Source, as_one_c
 from graphrec_torch.errors import InputError
 
 TEXT = pa.large_string()
+LIST_MARK = "|"  # between several values in one cell
 
 
 class Reader(Protocol):
@@ -360,11 +361,11 @@ class Feather(Parquet):
 class Json:
     """One object a line, or an array of them. Numbers become text as written, so none is rounded.
 
-    `names` may be given further ones, whose cells are empty.
+    `names` may be given further ones, whose cells are empty. With `joins_lists`, a list is a cell.
     """
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, joins_lists: bool = False) -> None:
+        self.source, self._joins_lists = source, joins_lists
         self._data = source.utf8()
         self._is_array = bool(re.match(rb"\s*\[", self._data))
         self._table = pa.table({})
@@ -389,6 +390,8 @@ class Json:
             for name, column in columns.items():
                 value = record.get(name)
                 value = json.dumps(value) if isinstance(value, bool) else value
+                if self._joins_lists and isinstance(value, list):
+                    value = LIST_MARK.join(_texts_in(value))
                 if not isinstance(value, str | None) or not _is_unicode(value):
                     raise InputError(
                         f"{self.source}, {place}, column {name}: "
@@ -438,6 +441,14 @@ def _dotted(record: dict[str, Any]) -> dict[str, Any]:
         for key in [key for key, value in record.items() if isinstance(value, dict)]:
             record |= {f"{key}.{name}": cell for name, cell in record.pop(key).items()}
     return record
+
+
+def _texts_in(values: list[Any]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, list | dict):
+            yield from _texts_in(list(value.values() if isinstance(value, dict) else value))
+        elif isinstance(value, str):
+            yield value
 
 
 def _is_unicode(text: str | None) -> bool:

@@ -45,6 +45,7 @@ class FileOptions:
     separator: str | None = None
     header: bool | None = None
     escape: str | None = None
+    joins_lists: bool = False  # of a JSON file, where a log refuses them
 
     def __post_init__(self) -> None:
         check_choice("data.format", self.format, FORMATS)
@@ -176,7 +177,7 @@ def _open(
     if kind in ("parquet", "feather"):
         return (Parquet if kind == "parquet" else Feather)(source), None
     if kind == "jsonl" or (kind is None and _JSON.match(start.decode(source.encoding, "ignore"))):
-        reader = Json(source)
+        reader = Json(source, options.joins_lists)
         return reader if reader.names else None, None
     separator = _SEPARATOR_NAMES.get(str(options.separator), options.separator)
     if kind == "xlsx":

@@ -1,0 +1,65 @@
+"""A catalogue as edge sets, which updating, forgetting and saving then treat like any others.
+
+item_attribute     to nodes such as "brand=Acme"
+item_title         to each title
+item_description   to each description
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from graphrec_torch.data.catalog import DESCRIPTION, TITLE, CatalogLike, as_catalog
+from graphrec_torch.graph.further_edges import EdgeKey, name_and_ends
+from graphrec_torch.graph.graph import Graph
+from graphrec_torch.graph.vocabulary import Vocabulary
+
+CATALOG_EDGES = ("item_attribute", "item_title", "item_description")
+
+
+def catalog_edges(catalog: CatalogLike | None) -> dict[EdgeKey, pd.DataFrame]:
+    """The tables that `Graph.with_edges` takes."""
+    if catalog is None:
+        return {}
+    rows = as_catalog(catalog)
+    kinds = rows["attribute"].where(rows["attribute"].isin([TITLE, DESCRIPTION]), "attribute")
+    nodes = rows["value"].mask(kinds == "attribute", rows["attribute"] + "=" + rows["value"])
+    pairs = pd.DataFrame({"item_id": rows["item_id"], "node": nodes})
+    return {f"item_{kind}": own for kind, own in pairs.groupby(kinds)}
+
+
+def has_catalog(graph: Graph) -> bool:
+    return any(name in graph.parts.edge_sets for name in CATALOG_EDGES)
+
+
+def with_catalog(graph: Graph, catalog: CatalogLike) -> Graph:
+    """The graph in which the catalogue's items have its rows, and other items keep their own."""
+    new = catalog_edges(catalog)
+    described = Vocabulary.encode(pd.concat(new.values())["item_id"])[0]
+    tables, parts = dict(new), graph.parts
+    for (_, name, _), old in graph.further_edges().items():
+        if name in CATALOG_EDGES:
+            kept = old[described.find(old["from"]) < 0].set_axis(
+                ["item_id", "node", "weight"], axis=1
+            )
+            added = [new[name].assign(weight=1.0)] if name in new else []
+            tables[name] = pd.concat([kept.astype({"item_id": object}), *added])
+    # The old nodes go too, so that a replaced title is in no saved file.
+    edge_sets = {name: e for name, e in parts.edge_sets.items() if name not in tables}
+    ends = {name: pair for name, pair in parts.ends.items() if name not in tables}
+    gone = {name_and_ends(name)[1][1] for name in tables} - {
+        e for pair in ends.values() for e in pair
+    }
+    layers = {layer: ids for layer, ids in parts.layers.items() if layer not in gone}
+    bare = Graph.of_parts(replace(parts, layers=layers, edge_sets=edge_sets, ends=ends))
+    return bare.with_edges({name: table for name, table in tables.items() if len(table)})
+
+
+def titles_of(graph: Graph) -> pd.Series | None:
+    """Each item's title, by id."""
+    if (edges := graph.edge_sets.get("item_title")) is None:
+        return None
+    items, titles = edges.indices().cpu().numpy()
+    items, firsts = np.unique(items, return_index=True)
+    return pd.Series(graph.titles[titles[firsts]], graph.items[items], name=TITLE)
