@@ -17,7 +17,7 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 
-from graphrec_torch import Auto, load_dataset
+from graphrec_torch import Auto, Recommender, load_dataset
 from graphrec_torch.evaluation import Holdout
 from graphrec_torch.evaluation.protocols import PUBLISHED, own_test
 from graphrec_torch.evaluation.scores import Scores, ScoreSource
@@ -29,6 +29,7 @@ METRICS = {
     "diginetica-sessions": "hit_rate@20",
 }
 OURS = ("diffusion", "trending", "recent", "transitions", "auto")
+WITH_CATALOG = ("attributes", "auto+catalog")
 PEER_DATA = ("online-retail", "movietweetings")
 
 
@@ -73,8 +74,13 @@ def figures(name: str, methods: list[str]) -> Iterator[tuple[str, float]]:
     split = own_test(dataset) or usual.split
     test = Holdout.of(dataset.log, split, exclude_seen=usual.exclude_seen)
     for method in methods:
-        if method in OURS:
-            measured = test.measure(Auto(metric) if method == "auto" else method, metric)
+        if method in WITH_CATALOG and dataset.catalog is None:
+            continue
+        if method in (*OURS, *WITH_CATALOG):
+            own = test
+            if method in WITH_CATALOG:
+                own = Holdout.of(dataset.log, split, Recommender(catalog=dataset.catalog))
+            measured = own.measure(Auto(metric) if method.startswith("auto") else method, metric)
             print(name, method, measured[metric], measured.choice or "", file=sys.stderr)
             yield method, measured[metric]
         elif name in PEER_DATA:
@@ -84,7 +90,8 @@ def figures(name: str, methods: list[str]) -> Iterator[tuple[str, float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--methods", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    methods = [*OURS, *WITH_CATALOG, *PEERS]
+    parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     parser.add_argument("--data", nargs="+", choices=METRICS, default=list(METRICS))
     asked = parser.parse_args()
     columns = {f"{name} {METRICS[name]}": dict(figures(name, asked.methods)) for name in asked.data}

@@ -15,9 +15,10 @@ def norm(matrix):
     return power(matrix.sum(1), -1) @ matrix
 
 
-def algorithm_1(graph, iterations, alpha):
+def algorithm_1(graph, iterations, alpha, counts=1.0, exponent=0):
     """U and V of Chen et al."""
     e_uq, e_qv, e_vu = dense(graph, "user_query"), dense(graph, "query_item"), dense(graph).T
+    e_qv = e_qv * counts**exponent
     v = identity = np.eye(len(e_vu))
     for _ in range(iterations):
         q = norm(e_qv @ v)
@@ -114,13 +115,13 @@ def coview(r, relatedness, min_count, top_n, hops, decay):
 
 
 def item_matrix(algorithm, graph):
+    """Row i holds the items like item i."""
     if algorithm.name == "transitions":
         return transitions(algorithm, graph)
     if algorithm.name == "recent":
         recent, plain = recent_degrees(algorithm, graph)
         ratios = np.divide(recent, plain, out=np.ones_like(plain), where=plain > 0)
         return item_matrix(algorithm.base, graph) * ratios**algorithm.trend
-    """Row i holds the items like item i."""
     r, p = dense(graph), algorithm
     match algorithm.name:
         case "diffusion":
@@ -139,6 +140,9 @@ def item_matrix(algorithm, graph):
             return adsorption(r, p.inject, p.rounds)
         case "coview":
             return coview(r, p.relatedness, p.min_count, p.top_n, p.hops, p.decay)
+        case "attributes":
+            a = dense(graph, "item_attribute")
+            return norm(a) @ power(a.sum(0), -p.rarity) @ a.T * (1 + (r > 0).sum(0)) ** p.popularity
         case "user_cf":
             return user_cf(r, np.eye(r.shape[1]), leave_out_self=False)
         case "blend":

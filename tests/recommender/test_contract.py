@@ -10,6 +10,7 @@ import graphrec_torch
 from graphrec_torch import (
     GFCF,
     Adsorption,
+    Attributes,
     Blend,
     ChebyCF,
     CoView,
@@ -47,10 +48,13 @@ ALGORITHMS = [
     Trending(share=0.3),
     Recent(share=0.3),
     Transitions(),
+    Attributes(),
 ]
 LOG = search_log()
 LOG["liked"] = np.arange(len(LOG)) % 11 > 0
 LOG["timestamp"] = pd.date_range("2011-01-01", periods=len(LOG), freq="h")
+CATALOG = pd.DataFrame({"item_id": LOG["item_id"].dropna().unique()})
+CATALOG["tags"] = [f"a{row % 4}|b{row % 7}" for row in range(len(CATALOG))]
 NO_MEANING = {
     "similar_items": {"popular", "trending"},
     "explain": {"popular", "trending", "user_cf"},
@@ -70,7 +74,10 @@ class Case:
         self.seen = literal.dense(self.graph) + literal.dense(self.graph, "rejected") > 0
 
     def new(self, **settings):
-        return Recommender(self.algorithm, self.device, backend=self.backend, **settings)
+        catalog = CATALOG if self.algorithm.name == "attributes" else None
+        return Recommender(
+            self.algorithm, self.device, backend=self.backend, catalog=catalog, **settings
+        )
 
     def check(self, table, k, users=None, barred=None):
         rows = self.graph.users.get_indexer(users := users or self.users)
@@ -242,7 +249,7 @@ def test_contributions_come_from_the_history_and_sum_to_the_score(case):
         table = case.model.explain("u2", case.items[item])
         assert table["contribution"].sum() == pytest.approx(case.scores[user, item], rel=1e-4)
         assert table["contribution"].is_monotonic_decreasing
-        for column in table.columns[:-1]:
+        for column in table.columns.drop(["contribution", "attribute"], errors="ignore"):
             assert set(table[column].dropna()) <= set(LOG[column][LOG["user_id"] == "u2"])
 
 
@@ -267,7 +274,8 @@ def test_equal_scores_go_to_the_popular_item_and_then_the_earlier(algorithm, pat
     log = pd.DataFrame(rows, columns=["user_id", "item_id", "query"]).assign(timestamp=0)
     # Under emulation, the item side's matrix takes seconds to build.
     for side in ("user", "item")[: 1 if is_emulated(path) and algorithm != Diffusion() else 2]:
-        model = Recommender(algorithm, path[1], backend=path[0], side=side).fit(log)
+        model = Recommender(algorithm, path[1], backend=path[0], side=side)
+        model.fit(log, catalog=log[["item_id"]].assign(kind="any"))
         table = model.recommend(["me"], k=40, items=range(1, 71))
         assert table["score"].nunique() <= 1
         assert list(table["item_id"]) == list(range(1, len(table) + 1))
@@ -280,5 +288,6 @@ def test_a_user_who_has_seen_everything_gets_no_rows(algorithm, path):
     log = pd.DataFrame(
         {"user_id": ["a", "a", "b"], "item_id": [1, 2, 1], "query": "q", "timestamp": 0}
     )
-    model = Recommender(algorithm, path[1], backend=path[0]).fit(log)
+    model = Recommender(algorithm, path[1], backend=path[0])
+    model.fit(log, catalog=log[["item_id"]].assign(kind="any"))
     assert model.recommend(["a"], k=5, fill="popular").empty

@@ -52,9 +52,11 @@ def flattened(table: pa.Table) -> pa.Table:
 
 
 def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Polars keeps its categories as string views, which Arrow cannot look up."""
+    """Polars keeps categories and lists as string views, which Arrow cannot look up."""
     if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
         return column.cast(pa.dictionary(column.type.index_type, TEXT))
+    if pa.types.is_large_list(column.type) and column.type.value_type == pa.string_view():
+        return column.cast(pa.large_list(TEXT))
     return column
 
 
