@@ -100,6 +100,7 @@ def _has_time_column(log: pd.DataFrame) -> bool:
 
 def _load(config: Config, shows_algorithm: bool = True) -> Fitted:
     unused = set(config.given_among("data")) - _BESIDE_A_MODEL
+    unused -= {"data.item"} if config.data.catalog else set()  # it names the catalogue's column
     config.refuse(*unused, because="a saved model has its own data, which task=update adds to")
     watch = Stopwatch()
     with watch.stage("load"):

@@ -142,11 +142,14 @@ class Delivery:
             fact("", fill_advice(self.config))
 
 
-def item_options(config: Config) -> dict[str, Any]:
+def item_options(config: Config, owner: str) -> dict[str, Any]:
     """What the lists of items for items, and those for queries, both take."""
     check_choice("unknown", config.unknown, ("error", "skip"))
     check_choice("fill", config.fill, (None, *FALLBACKS))
-    options = {key: selection.ids(config, key, "item") for key in ("allowed", "exclude")}
+    options = {
+        "allowed": selection.ids(config, "allowed", "item"),
+        "exclude": selection.barred(config, owner, "item"),
+    }
     return options | {key: config.to_dict()[key] for key in ("k", "where", "unknown", "fill")}
 
 

@@ -26,7 +26,8 @@ def record(
     recommender: Recommender,
 ) -> dict[str, Any]:
     """The algorithms, data, split, seed and versions, as `Evaluation.record` gives them."""
-    configs = {label: config_of(each) for label, each in labelled(list(algorithms)).items()}
+    labels = labelled(listed) if (listed := list(algorithms)) else {}
+    configs = {label: config_of(each) for label, each in labels.items()}
     reading = recommender.weights, recommender.fold_queries, recommender.edges
     options = {"seed": config.seed, "device": recommender.device}
     return Setup(configs, dataset.log, cast(Split, split), *reading, options).record(

@@ -10,6 +10,7 @@ from graphrec_torch.cli.config import Config
 from graphrec_torch.cli.text import exists
 from graphrec_torch.data.log import read_ids, read_log
 from graphrec_torch.data.reading import columns
+from graphrec_torch.data.reading.cells import to_ids
 from graphrec_torch.data.reading.columns import Role
 from graphrec_torch.data.reading.layout import Layout
 from graphrec_torch.data.reading.tables import FileOptions, read_table
@@ -66,6 +67,24 @@ def exclusions(config: Config) -> pd.DataFrame | list[Any] | None:
         if not any(_USER_AND_ITEMS.fullmatch(str(item)) for item in items):
             return items
     return read_log(path, query=False, timestamp=False, event=False, missing=[], **options)
+
+
+def barred(config: Config, owner: str, role: str) -> pd.DataFrame | list[Any] | None:
+    """`exclude` for lists of `role`: pairs if its file has the owners' column, or else ids.
+
+    `owner` is what the lists call that column.
+    """
+    if _is_file(path := config.exclude):
+        options = beside_log(config)
+        usual = {"user_id": columns.USER, "query": columns.QUERY, "item": columns.ITEM}
+        own = usual.get(owner, [frozenset([columns.plain(owner)])])
+        roles = columns.aliased({"owner": Role(own), role: Role(usual[role])}, options["aliases"])
+        file = FileOptions(options["encoding"], escape=options["escape"])
+        table = read_table(path, roles, lambda layout, _: {role: Role([], 0)}, file)
+        if {"owner", role} <= table.cells.keys():
+            keys = {owner: "owner", "item_id" if role == "item" else role: role}
+            return pd.DataFrame({to: to_ids(table.cells[key], role) for to, key in keys.items()})
+    return ids(config, "exclude", role)
 
 
 def id_files(config: Config) -> list[str]:

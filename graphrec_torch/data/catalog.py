@@ -1,6 +1,7 @@
 """A catalogue: what is known of the items themselves, whether or not anybody has clicked them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import TypeAlias
@@ -20,6 +21,7 @@ from graphrec_torch.errors import InputError
 
 CatalogLike: TypeAlias = TableLike | pd.Series | str | PathLike[str]
 TITLE, DESCRIPTION = "title", "description"  # the attributes that are text, and not a kind
+TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}  # one value each
 
 
 def _names(words: str) -> frozenset[str]:
@@ -33,9 +35,13 @@ _SEVERAL = _names("tags genres categories keywords labels topics actors authors"
 # Two items are not alike because they share one of these.
 _MEASURES = _names("price cost stock quantity rating url link image imageurl updatedat")
 _MEASURES = _MEASURES.union(*columns.TIMESTAMP)
+_MEASURE_WORD = re.compile(r"price|cost|rating|reviews|quantity|qty", re.IGNORECASE)
+_ROW_NUMBERS = re.compile(r"|index|Unnamed: \d+")  # what pandas calls an index that it has saved
 _KINDS = _names("category subcategory genre tag brand type color colour author artist department")
 _USUAL = [*columns.TITLED, *columns.TITLE, _DESCRIPTIONS | _KEYS | _VALUES | _SEVERAL | _KINDS]
 _NUMBER, _FRACTION = r"[-+]?\d+([.,]\d+)?", r"[.,]\d*[1-9]"
+_AMOUNT, _LINK = r"[$€£¥]? ?\d[\d., ]*[$€£¥]?", r"https?://\S+"
+_PRINTED_LIST = r"""\[(['"].*['"])?\]"""  # as pandas writes a list to a CSV file
 
 
 def read_catalog(
@@ -135,48 +141,26 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
     try:
         return pa.table({"": pa.array(column, from_pandas=True)})[0]
     except (pa.ArrowException, OverflowError):  # lists beside text, or text beside numbers
+        return pa.chunked_array([column.map(_spelt, na_action="ignore")], TEXT)
 
-        def spelt(cell: object) -> str:
-            return LIST_MARK.join(map(str, cell)) if pd.api.types.is_list_like(cell) else str(cell)  # type: ignore[call-overload]
 
-        return pa.chunked_array([column.map(spelt, na_action="ignore")], TEXT)
+def _spelt(cell: object) -> str:
+    if isinstance(cell, Iterable) and not isinstance(cell, str):
+        return LIST_MARK.join(map(str, cell))
+    return str(cell)
 
 
 def _long(
     cells: list[pa.ChunkedArray], names: Sequence[str], own: int, title: Column, table: str
 ) -> pd.DataFrame:
-    ids = to_ids(cells[own], "item")
-    others = {at: name or str(at) for at, name in enumerate(names) if at != own and name != "index"}
-    named = [at for at in Role(columns.TITLE, title).matches(names) if at in others]
-    if title not in (None, False) and not named:
-        raise InputError(f"{table} has no title column {title}. Its columns: {', '.join(names)}.")
-    others |= dict.fromkeys(named, TITLE)
-    keys, values = ([at for at in others if plain(others[at]) in n] for n in (_KEYS, _VALUES))
-    by_name = [(name, cells[at], ids) for at, name in others.items()]
-    if len(keys) == len(values) == 1:
-        by_name = [(others[at], cells[at], ids) for at in others if at not in (*keys, *values)]
-        kinds, given = (_text(cells[at]) for at in (*keys, *values))
-        refuse(kinds.isna() & given.notna(), kinds, f"column {keys[0]}", "where a name is needed.")
-        for name, rows in kinds.groupby(kinds, sort=False).indices.items():
-            is_title = Role(columns.TITLE).matches([str(name)])
-            by_name.append(
-                (TITLE if is_title else str(name), cells[values[0]].take(rows), ids[rows])
-            )
-    parts, unused = [], []
-    for name, column, owners in by_name:
-        name = (
-            DESCRIPTION
-            if plain(name).endswith((DESCRIPTION,)) or plain(name) in _DESCRIPTIONS
-            else name
-        )
-        if (found := _values(name, column)) is None:
+    ids, parts, unused = to_ids(cells[own], "item"), [], []
+    for name, column, rows in _attributes(cells, _column_names(names, own, title, table)):
+        if (values := _values(name, column, rows)) is None:
             unused.append(name)
             continue
-        rows = owners.index[found.index]
-        refuse(ids.isna() & ids.index.isin(rows), ids, "item", "where an id is needed.")
-        parts.append(
-            pd.DataFrame({"item_id": ids[rows].array, "attribute": name, "value": found.array})
-        )
+        refuse(ids.isna() & ids.index.isin(values.index), ids, "item", "where an id is needed.")
+        owners = ids[values.index].array
+        parts.append(pd.DataFrame({"item_id": owners, "attribute": name, "value": values.array}))
     if not sum(map(len, parts)):
         raise InputError(
             f"{table} has no titles, categories or tags. Its columns: {', '.join(names)}."
@@ -186,26 +170,67 @@ def _long(
     return catalog
 
 
+def _column_names(names: Sequence[str], own: int, title: Column, table: str) -> dict[int, str]:
+    """By position, what each column that describes the items is called here."""
+    kept = [at for at, name in enumerate(names) if at != own and not _ROW_NUMBERS.fullmatch(name)]
+    titles = [at for at in Role(columns.TITLE, title).matches(names) if at in kept]
+    if title is not None and title is not False and not titles:
+        raise InputError(f"{table} has no title column {title}. Its columns: {', '.join(names)}.")
+    return {at: TITLE if at in titles else _described(names[at]) for at in kept}
+
+
+def _described(name: str) -> str:
+    return (
+        DESCRIPTION if plain(name).endswith(DESCRIPTION) or plain(name) in _DESCRIPTIONS else name
+    )
+
+
+def _attributes(
+    cells: list[pa.ChunkedArray], names: dict[int, str]
+) -> Iterator[tuple[str, pa.ChunkedArray, pd.Index]]:
+    """Each attribute's name, cells and rows, from its own column or from two in long form."""
+    keys, values = ([at for at in names if plain(names[at]) in n] for n in (_KEYS, _VALUES))
+    is_long = len(keys) == len(values) == 1
+    for at, name in names.items():
+        if not (is_long and at in (*keys, *values)):
+            yield name, cells[at], pd.RangeIndex(len(cells[at]))
+    if is_long:
+        kinds, given = _text(cells[keys[0]]), cells[values[0]]
+        nameless = kinds.isna() & _text(given).notna()
+        refuse(nameless, kinds, f"column {keys[0]}", "where a name is needed.")
+        for kind, rows in kinds.groupby(kinds, sort=False).indices.items():
+            is_title = Role(columns.TITLE).matches([str(kind)])
+            yield TITLE if is_title else _described(str(kind)), given.take(rows), pd.Index(rows)
+
+
 def _text(cells: pa.ChunkedArray) -> pd.Series:
     text = to_ids(cells, TITLE).astype(STRING).str.strip()
     return text.mask(text == "")
 
 
-def _values(name: str, cells: pa.ChunkedArray) -> pd.Series | None:
-    """A column's values, each under its row's number. None if it is no attribute."""
-    rows = pd.RangeIndex(len(cells))
+def _values(name: str, cells: pa.ChunkedArray, rows: pd.Index) -> pd.Series | None:
+    """An attribute's values, each under its row's number. None if it is no attribute."""
     if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
-        rows, cells = pd.Index(pc.list_parent_indices(cells).to_numpy()), pc.list_flatten(cells)
+        rows, cells = rows[pc.list_parent_indices(cells).to_numpy()], pc.list_flatten(cells)
     is_plain = not (pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type))
     if plain(name) in _MEASURES or not is_plain or pa.types.is_binary(cells.type):
         return None
-    text = _text(cells).set_axis(rows).dropna()
-    if name in (TITLE, DESCRIPTION):
+    text, has_several = _text(cells).set_axis(rows).dropna(), plain(name) in _SEVERAL
+    if name in (TITLE, DESCRIPTION) or text.empty:
         return text
-    if plain(name) not in _SEVERAL and len(text) and text.str.fullmatch(_NUMBER).all():
+    if text.str.fullmatch(_LINK).all():
+        return None
+    if _MEASURE_WORD.search(name) and text.str.fullmatch(_AMOUNT).all():
+        return None
+    if not has_several and text.str.fullmatch(_NUMBER).all():
         is_measure = text.str.contains(_FRACTION).any()
         return None if is_measure else text.str.replace(r"[.,]0+$", "", regex=True)
-    marks = f"[{LIST_MARK},;]" if plain(name) in _SEVERAL else f"[{LIST_MARK}]"
-    pieces = pc.split_pattern_regex(pa.chunked_array([pa.array(text)]), marks)
+    if text.str.fullmatch(_PRINTED_LIST).all():
+        return _split(text.str.slice(2, -2), r"""['"], ?['"]""")
+    return _split(text, f"[{LIST_MARK},;]" if has_several else f"[{LIST_MARK}]").replace(TRUTHS)
+
+
+def _split(text: pd.Series, marks: str) -> pd.Series:
+    pieces = pc.split_pattern_regex(pa.table({"": text})[0], marks)
     rows = text.index[pc.list_parent_indices(pieces).to_numpy()]
     return _text(pc.list_flatten(pieces)).set_axis(rows).dropna()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -61,10 +61,14 @@ def evaluate_search(
     if isinstance(log, Dataset):
         log, settings = log.log, {"catalog": log.catalog} | settings
     recommender, train = recommender or Recommender(**settings), as_log(log, query=True)
-    if not is_table(test):
+    if not isinstance(methods, Mapping):
+        raise InputError("methods maps labels to methods, as in {'paper': 'tripartite'}.")
+    if is_table(test):
+        later = test
+    else:
         check_split(split := search_split(train) if test is None else test)
-        train, test = split(train)  # type: ignore[operator]
-    rows = as_log(test, query=True, timestamp=False)
+        train, later = cast(Split, split)(train)
+    rows = as_log(later, query=True, timestamp=False)
     queries, asked, _ = Vocabulary.encode(rows["query"], recommender.fold_queries, True)
     counts = is_click(rows, codes(rows["item_id"])) & (asked >= 0)
     if "weight" in rows and recommender.weights == "weight":
@@ -95,6 +99,8 @@ def _served(method: Method, hops: Hops, texts: Sequence[str]) -> tuple[Engine, C
         searcher = Searcher(method, hops)
         return searcher.engine, searcher.profiles(texts)
     model, now = Model(as_algorithm(method), hops), hops.graph.last_time
+    if not model.uses_queries:
+        raise model.algorithm.meaningless("evaluate_search", "does not use queries")
     log = pd.DataFrame({"user_id": range(len(texts)), "item_id": None, "query": texts})
     logged = Hops(hops.graph.of_other_users(log.assign(timestamp=now))[0])
     nobody = torch.full((len(texts),), -1, device=hops.like.device)

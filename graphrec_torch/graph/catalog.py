@@ -37,23 +37,26 @@ def with_catalog(graph: Graph, catalog: CatalogLike) -> Graph:
     """The graph in which the catalogue's items have its rows, and other items keep their own."""
     new = catalog_edges(catalog)
     described = Vocabulary.encode(pd.concat(new.values())["item_id"])[0]
-    tables, parts = dict(new), graph.parts
+    tables = dict(new)
     for (_, name, _), old in graph.further_edges().items():
         if name in CATALOG_EDGES:
-            kept = old[described.find(old["from"]) < 0].set_axis(
-                ["item_id", "node", "weight"], axis=1
-            )
+            kept = old[described.find(old["from"]) < 0].astype({"from": object})
+            kept = kept.set_axis(["item_id", "node", "weight"], axis=1)
             added = [new[name].assign(weight=1.0)] if name in new else []
-            tables[name] = pd.concat([kept.astype({"item_id": object}), *added])
-    # The old nodes go too, so that a replaced title is in no saved file.
-    edge_sets = {name: e for name, e in parts.edge_sets.items() if name not in tables}
-    ends = {name: pair for name, pair in parts.ends.items() if name not in tables}
-    gone = {name_and_ends(name)[1][1] for name in tables} - {
-        e for pair in ends.values() for e in pair
-    }
+            tables[name] = pd.concat([kept, *added])
+    return without_catalog(graph).with_edges(
+        {n: table for n, table in tables.items() if len(table)}
+    )
+
+
+def without_catalog(graph: Graph) -> Graph:
+    """The catalogue's nodes go too, so that a replaced title is in no saved file."""
+    parts = graph.parts
+    edge_sets = {name: e for name, e in parts.edge_sets.items() if name not in CATALOG_EDGES}
+    ends = {name: pair for name, pair in parts.ends.items() if name not in CATALOG_EDGES}
+    gone = {name_and_ends(name)[1][1] for name in CATALOG_EDGES}.difference(*ends.values())
     layers = {layer: ids for layer, ids in parts.layers.items() if layer not in gone}
-    bare = Graph.of_parts(replace(parts, layers=layers, edge_sets=edge_sets, ends=ends))
-    return bare.with_edges({name: table for name, table in tables.items() if len(table)})
+    return Graph.of_parts(replace(parts, layers=layers, edge_sets=edge_sets, ends=ends))
 
 
 def titles_of(graph: Graph) -> pd.Series | None:

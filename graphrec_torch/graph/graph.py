@@ -439,7 +439,10 @@ class Graph:
         self, table: pd.DataFrame, name: str, ends: tuple[str, str]
     ) -> tuple[GraphParts, Tensor]:
         pairs = pairs_of(table, name, ends, self.fold_queries)
-        parts, positions = self.parts.grown(pairs.layers)
+        # A file's ids are text, which must not turn the log's integers into text too.
+        known = self.parts.layers
+        named = {end: ids.typed_like(known.get(end)) for end, ids in pairs.layers.items()}
+        parts, positions = self.parts.grown(named)
         rows, columns = (
             np.append(positions[end], -1)[codes]
             for end, codes in zip(ends, (pairs.rows, pairs.columns), strict=True)

@@ -143,6 +143,14 @@ class Vocabulary:
         merged.keys = keys.take(order) if self.fold else merged.array
         return merged, positions[: len(self)], positions[found]
 
+    def typed_like(self, other: Vocabulary | None) -> Vocabulary:
+        """These ids as integers, if the `other`'s are that and each of these spells one."""
+        if not other or other.array.type == TEXT or self.array.type != TEXT:
+            return self
+        if not pc.all(pc.match_substring_regex(self.array, r"^(0|-?[1-9]\d{0,17})$")).as_py():
+            return self
+        return Vocabulary(self.array.cast(pa.int64()), self.fold)
+
     def filter(self, kept: np.ndarray) -> Vocabulary:
         """The ids that a mask keeps, in their order."""
         if kept.all():

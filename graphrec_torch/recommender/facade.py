@@ -27,13 +27,13 @@ from graphrec_torch.formula.histories import Histories, InGraph, InOtherLog, Vis
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.search import Search
 from graphrec_torch.formula.strays import end_of_log
-from graphrec_torch.graph.catalog import CATALOG_EDGES, catalog_edges, with_catalog
+from graphrec_torch.graph.catalog import CATALOG_EDGES, catalog_edges, with_catalog, without_catalog
 from graphrec_torch.graph.further_edges import FurtherEdges
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.graph.vocabulary import TEXT
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.output.files import PathLike
-from graphrec_torch.recommender import lookup, pairs, saving
+from graphrec_torch.recommender import filters, lookup, pairs, saving
 from graphrec_torch.recommender.arguments import (
     Data,
     Exclusions,
@@ -177,6 +177,7 @@ class Recommender:
             reader = copy.copy(self)
             others = {key: edges for key, edges in self.edges.items() if key not in CATALOG_EDGES}
             reader.edges = others | catalog_edges(catalog)
+            data = without_catalog(data) if isinstance(data, Graph) else data
         algorithm, choice, graph = self._asked, None, reader.graph_of(data)
         if isinstance(algorithm, Chooser):
             choice = algorithm.resolve(
@@ -296,14 +297,14 @@ class Recommender:
         check_choice("exclude_seen", exclude_seen, (True, False))
         model = self.model
         source = model.graph if history is None else histories_graph(model.graph, history)
-        positions, ids = lookup.owners(source, "users", users, unknown)
+        positions, ids = lookup.owners(source, "users", users, unknown, fallbacks=True)
         histories: Histories = InGraph(model.hops, positions)
         if history is not None:
             histories = InOtherLog.of(Hops(source), positions, model.hops)
-        allowed = lookup.allow_list(model.graph, items, unknown, where)
+        allowed = filters.allow_list(model.graph, items, unknown, where)
         seen = histories.seen() if exclude_seen else _nothing(model, len(ids))
         profiles, owners = model.profiles(histories), ("user_id", ids)
-        excluded, allowed = lookup.exclusions(model.graph, exclude, owners, seen, allowed)
+        excluded, allowed = filters.exclusions(model.graph, exclude, owners, seen, allowed)
         listing = listing_of(model, model.engine, profiles, k, excluded, allowed, owners, fill=fill)
         if unknown in FALLBACKS and unknown != fill and positions is not None:
             listing.fillers.insert(0, Filler(unknown, model.fallback(unknown), positions < 0))
@@ -335,8 +336,8 @@ class Recommender:
         searched = lookup.visits(model.hops, "queries", queries if model.uses_queries else None)
         visitor = Visitor(model.hops, lookup.visits(model.hops, "items", items), searched)
         seen = visitor.seen() if exclude_seen else _nothing(model, 1)
-        barred = lookup.exclusions(
-            graph, exclude, None, seen, lookup.allow_list(graph, allowed, unknown, where)
+        barred = filters.exclusions(
+            graph, exclude, None, seen, filters.allow_list(graph, allowed, unknown, where)
         )
         profile = model.profiles(visitor)
         return listing_of(model, model.engine, profile, k, *barred, None, fill=fill).to_frame()
@@ -367,8 +368,8 @@ class Recommender:
         if positions is None:
             positions = torch.arange(count, device=self.device)
         each, owners = Csr.one_hot(positions, count), ("source_item_id", ids)
-        mask = lookup.allow_list(model.graph, allowed, unknown, where)
-        barred = lookup.exclusions(model.graph, exclude, owners, each, mask)
+        mask = filters.allow_list(model.graph, allowed, unknown, where)
+        barred = filters.exclusions(model.graph, exclude, owners, each, mask)
         return listing_of(model, engine, each, k, *barred, owners, fill=fill)
 
     def search(
@@ -401,15 +402,13 @@ class Recommender:
         """
         lookup.check_unknown(unknown)
         graph, searcher = (model := self.model).graph, model.searcher(settings)
-        texts, mask = (
-            lookup.texts(graph, queries),
-            lookup.allow_list(graph, allowed, unknown, where),
-        )
+        texts = lookup.texts(graph, queries)
+        mask = filters.allow_list(graph, allowed, unknown, where)
         if user is not None:
             tilt = searcher.tilt(lookup.locate(graph, "users", [user], unknown))
             mask = tilt if mask is None else tilt * mask
         owners, profiles = ("query", pa.array(texts, TEXT)), searcher.profiles(texts)
-        barred = lookup.exclusions(graph, exclude, owners, _nothing(model, len(texts)), mask)
+        barred = filters.exclusions(graph, exclude, owners, _nothing(model, len(texts)), mask)
         return listing_of(
             model, searcher.engine, profiles, k, *barred, owners, fill=fill, search=settings
         )
@@ -451,7 +450,7 @@ class Recommender:
         searcher, texts = model.searcher(settings), lookup.texts(graph, queries)
         owners, profiles = ("source_query", pa.array(texts, TEXT)), searcher.profiles(texts)
         own = searcher.own_queries(texts).to(graph.device)
-        barred = lookup.exclusions(graph, exclude, owners, own, common, "queries")
+        barred = filters.exclusions(graph, exclude, owners, own, common, "queries")
         return listing_of(
             model, searcher.relating, profiles, k, *barred, owners, "queries", search=settings
         )
@@ -481,7 +480,7 @@ class Recommender:
         engine, common = model.suggesting, model.common_queries(min_users)
         positions, ids = lookup.owners(model.graph, "users", users, unknown)
         profiles, own = model.profiles(positions), model.history("queries", positions)
-        barred = lookup.exclusions(model.graph, exclude, ("user_id", ids), own, common, "queries")
+        barred = filters.exclusions(model.graph, exclude, ("user_id", ids), own, common, "queries")
         return listing_of(model, engine, profiles, k, *barred, ("user_id", ids), "queries")
 
     @_within_threads

@@ -110,6 +110,8 @@ class Model:
 
     def common_queries(self, min_users: int) -> Tensor:
         check_whole("min_users", min_users, 1, 2**31 - 1)
+        if self.graph.user_query is None:
+            raise InputError("The log has no queries to list. Name their column with data.query.")
         return self.hops.user_query.counts(incoming=True) >= min_users
 
     def searcher(self, search: Search) -> Searcher:

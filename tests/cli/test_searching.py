@@ -59,3 +59,34 @@ def test_mistakes():
     assert "search.half_life" in refusal("task=search", LOG, "algo=hybrid")
     assert "backoff" in refusal("task=search", LOG, "search.bakoff=1")
     assert "overwrite" in refusal("task=search", LOG, CATALOG, "output=items.csv")
+
+
+@pytest.mark.parametrize(
+    "task", ["task=search", "task=similar", "task=related min_users=1", "task=suggest min_users=1"]
+)
+def test_a_file_of_pairs_bars_only_those(task):
+    def pairs(*more):
+        return rows(*task.split(), LOG, CATALOG, *more).iloc[:, :2]
+
+    every = pairs()
+    at = every.iloc[:, 1].duplicated().argmax()  # one that another list has too
+    every[at : at + 1].to_csv("barred.csv", index=False)
+    assert_frame_equal(pairs("exclude=barred.csv"), every.drop(at).reset_index(drop=True))
+
+
+@pytest.mark.parametrize("text", ["a\nb\n", "item_id\na\nb\n", "id,note\na,x\nb,y\n"])
+def test_any_other_file_bars_for_all(text, folder):
+    (folder / "barred.csv").write_text(text)
+    assert set(rows("task=search", LOG, "exclude=barred.csv")["item_id"]) == {"c", "d"}
+
+
+def test_the_column_of_a_catalog_beside_a_model_can_be_named(folder):
+    (folder / "coded.csv").write_text("code,title\nnew,Blue Train\n")
+    succeed("task=fit", LOG, "model=shop")
+    search = "task=search", "model=shop", "queries=[train]"
+    assert "Blue Train" in succeed(*search, "data.catalog=coded.csv", "data.item=code")
+
+
+def test_a_method_that_ignores_queries_is_not_scored_as_zero():
+    given = LOG, "data.test_path=clicks.csv", "algos=[diffusion]"
+    assert "does not use queries" in refusal("task=evaluate_search", *given)

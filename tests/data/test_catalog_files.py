@@ -72,3 +72,24 @@ def test_a_faulty_file_is_refused(text, message, tmp_path):
     (tmp_path / "items.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_catalog(tmp_path / "items.csv")
+
+
+def test_an_empty_column_says_nothing():
+    frame = pd.DataFrame({"item_id": [1], "title": ["Hat"], "brand": [None], "tags": [[]]})
+    assert rows(as_catalog(frame)) == {(1, "title", "Hat")}
+    with pytest.raises(InputError, match="no titles"):
+        as_catalog(frame[:0])
+
+
+def test_what_pandas_saves_is_read_as_the_frame_was(tmp_path):
+    frame = pd.DataFrame(RECORDS).assign(sale=[True, False], cast=[["O'Hara", "Li, Jet"], []])
+    frame.to_csv(file := tmp_path / "items.csv")
+    assert rows(read_catalog(file)) == rows(as_catalog(frame))
+    assert "Unnamed: 0" not in set(as_catalog(pd.read_csv(file))["attribute"])
+
+
+def test_prices_and_links_are_known_under_other_names():
+    measures = {"unit_price": 10, "Price (USD)": "$4.99", "photo": "https://a.example/1.png"}
+    catalog = as_catalog(pd.DataFrame([{"item_id": 1, "content_rating": "PG"} | measures]))
+    assert rows(catalog) == {(1, "content_rating", "PG")}
+    assert catalog.attrs["unused"] == list(measures)

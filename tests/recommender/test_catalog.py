@@ -113,3 +113,36 @@ def test_auto_tries_the_catalog_and_a_later_fit_starts_without_it():
     model = Recommender(Auto(trials=4)).fit(log, catalog=items)
     assert any(isinstance(one, Attributes) for one in model.choice.table["algorithm"])
     assert "item_attribute" not in Recommender().fit(log, catalog=items).fit(log).graph.edge_sets
+
+
+def test_a_file_leaves_integer_ids_as_integers(tmp_path):
+    (file := tmp_path / "items.csv").write_text("item_id,brand\n2,Acme\n10,Acme\n")
+    log = pd.DataFrame({"user_id": [1, 2], "item_id": [2, 3]})
+    model = Recommender(Attributes()).fit(log, catalog=file)
+    assert listed(model.recommend([1])) == [10]
+    file.write_text("item_id,brand\n7,Acme\n")
+    assert sorted(listed(model.partial_fit(catalog=file).recommend([1]))) == [7, 10]
+    file.write_text("item_id,brand\n007,Zed\n")
+    assert {"007", "7"} <= set(model.partial_fit(catalog=file).graph.items)
+
+
+@pytest.mark.parametrize("wanted", [True, [True], "TRUE", pd.Series([True])])
+def test_truth_may_be_spelt_in_any_way(wanted):
+    items = ITEMS.assign(sale=["FALSE", "False", "True", "false", "TRUE"])
+    found = (
+        Recommender(Attributes()).fit(LOG, catalog=items).recommend("ann", where={"sale": wanted})
+    )
+    assert set(listed(found)) == {"c", "new"}
+
+
+def test_a_fit_with_a_catalog_keeps_nothing_of_the_graphs_own(model):
+    graph = Recommender().fit(model.graph, catalog=ITEMS[["item_id", "title"]][:1]).graph
+    assert graph.titles.tolist() == ["Red boots"]
+    assert "item_attribute" not in graph.edge_sets
+
+
+def test_messages_offer_only_what_the_call_takes(model):
+    with pytest.raises(UnknownIdError, match=r"pass unknown=skip\.$"):
+        model.search("hat", user="nobody")
+    with pytest.raises(InputError, match="no queries to list"):
+        model.related_queries("hat")

@@ -13,7 +13,8 @@ from graphrec_torch.errors import check_whole
 def run(config: Config) -> None:
     check_whole("min_users", config.min_users, 1)
     check_destination(config)
-    queries, exclude = (selection.ids(config, key, "query") for key in ("queries", "exclude"))
+    queries = selection.ids(config, "queries", "query")
+    exclude = selection.barred(config, "source_query", "query")
     settings, fitted = build.search(config), prepare_for_search(config)
     request = partial(
         fitted.recommender.relations,

@@ -11,7 +11,7 @@ from graphrec_torch.cli.outputs import check_destination
 
 def run(config: Config) -> None:
     check_destination(config)
-    options, settings = item_options(config), build.search(config)
+    options, settings = item_options(config, "query"), build.search(config)
     queries, fitted = selection.ids(config, "queries", "query"), prepare_for_search(config)
     request = partial(fitted.recommender.searches, user=config.user, settings=settings, **options)
     Delivery(config, fitted, request, "queries", "items", "Found").deliver(queries)

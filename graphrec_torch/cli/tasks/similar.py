@@ -11,7 +11,7 @@ from graphrec_torch.cli.outputs import check_destination
 
 def run(config: Config) -> None:
     check_destination(config)
-    items, options = selection.ids(config, "items", "item"), item_options(config)
+    items, options = selection.ids(config, "items", "item"), item_options(config, "source_item_id")
     fitted = prepare(config, needs_times=config.fill == "trending")
     if config.unknown == "skip":
         show_unknown(fitted, "items", "items", items)

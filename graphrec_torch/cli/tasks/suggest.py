@@ -19,10 +19,8 @@ def run(config: Config) -> None:
         )
     check_whole("min_users", config.min_users, 1)
     check_destination(config)
-    users, exclude = (
-        selection.ids(config, "users", "user"),
-        selection.ids(config, "exclude", "query"),
-    )
+    users = selection.ids(config, "users", "user")
+    exclude = selection.barred(config, "user_id", "query")
     fitted = prepare(config)
     if config.unknown == "skip":
         show_unknown(fitted, "users", "users", users)

@@ -51,12 +51,8 @@ def run(config: Config) -> None:
 
 
 def _given_options(config: Config, graph: Graph) -> dict[str, Any]:
-    keys = {key.removeprefix("data.") for key in config.given_among("data")} - {
-        "data",
-        "path",
-        "catalog",
-        "title",
-    }
+    keys = {key.removeprefix("data.") for key in config.given_among("data")}
+    keys -= {"data", "path", "catalog", "title"}
     keys = {key.partition(".")[0] for key in keys}  # data.events.view is part of a mapping
     given = {key: value for key, value in config.data.to_dict().items() if key in keys}
     if graph.weights in (None, "count"):
