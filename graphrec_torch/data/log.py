@@ -100,7 +100,8 @@ def read_log(
         made, highest = asked.columns(cells, time_format, decimal)
     log = pd.DataFrame(made, copy=False)
     log.index = pd.RangeIndex(len(log))
-    given = {"time_format": time_format, "decimal": decimal} | vars(options) | asked.recorded(used)
+    given = {"time_format": time_format, "decimal": decimal, **options.recorded()}
+    given |= asked.recorded(used)
     given["missing"] = missing if isinstance(missing, str) else missing_words(missing)
     log.attrs["source"] = source_record(log, used, table.names, given, highest) | {
         "path": path,

@@ -1,4 +1,5 @@
 import logging
+import shlex
 import sys
 
 import pytest
@@ -32,7 +33,7 @@ EARLY = {
     "min_rating=3": "Did you mean data.min_rating?",
     "data.rating=stars": "data.min_rating",
     "data.test_path=test.csv": "no effect",
-    "task=similar fill=popular": "It belongs to task=evaluate, task=recommend",
+    "task=suggest fill=popular": "It belongs to task=evaluate, task=recommend",
     "task=recomend": "Did you mean task=recommend?",
     "task=suggest algo=diffusion": "Use algo=tripartite",
     "task=explain": "user=ID",
@@ -149,4 +150,4 @@ def test_the_help_fits_one_screen(monkeypatch):
 def test_the_examples_in_the_help_compose():
     examples = succeed("--help").split("\n\n")[2].splitlines()
     for example in examples:
-        assert "task:" in succeed("--cfg", *example.strip().split("  ")[0].split())
+        assert "task:" in succeed("--cfg", *shlex.split(example.strip().split("  ")[0]))

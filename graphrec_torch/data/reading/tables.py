@@ -56,6 +56,10 @@ class FileOptions:
         if self.escape is not None and not re.fullmatch(r"backslash|[!#-~]", str(self.escape)):
             raise InputError(f"data.escape must be one character, or backslash; not {self.escape}.")
 
+    def recorded(self) -> dict[str, object]:
+        """The options that `read_log` takes, so that a later file can be read alike."""
+        return {key: value for key, value in vars(self).items() if key != "joins_lists"}
+
 
 @dataclass(frozen=True)
 class Part:
