@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import mkl_peer
 import numpy as np
 import scipy.sparse as sp
 import similaripy
@@ -18,6 +19,7 @@ from graphrec_torch.benchmark.agreement import TopK
 Rank = Callable[[np.ndarray], TopK]
 BARRED = np.float32(-1e6)
 DENSE_LIMIT = 1 << 30  # entries of a dense operator
+PAIRS = 1e9  # of one user's items; beyond, the sparse operator is nearly dense
 
 
 def _blocks(run: Callable[[np.ndarray], Any], rows: np.ndarray, size: int, threads: int) -> list:
@@ -55,8 +57,12 @@ def _operator(walk: Walk, threads: int) -> sp.csr_matrix:
     return sp_matmul(*walk.matrices, n_threads=threads)
 
 
-def topn_from_items(walk: Walk, k: int, threads: int) -> Rank:
-    operator = _operator(walk, threads)
+def topn_from_items(walk: Walk, k: int, threads: int, neighbors: int | None = None) -> Rank:
+    """With `neighbors`, it is not exact: each item keeps so many, and itself."""
+    if neighbors is None:
+        operator = _operator(walk, threads)
+    else:
+        operator = sp_matmul_topn(*walk.matrices, neighbors + 1, n_threads=threads)
     operator = operator + BARRED * sp.identity(operator.shape[0], np.float32, "csr")
     return lambda users: _best_sparse(
         sp_matmul_topn(walk.profiles[users], operator, k, threshold=0.0, n_threads=threads), k
@@ -131,6 +137,10 @@ def scipy_products_alone(walk: Walk, k: int, threads: int, size: int) -> Callabl
     )
 
 
+def mkl_product(walk: Walk, k: int, threads: int, size: int, from_items: bool) -> Rank:
+    return _in_blocks(mkl_peer.ranker(walk, k, from_items), size, threads)
+
+
 def _dense_scores(walk: Walk) -> Callable[[sp.csr_matrix], np.ndarray]:
     backward = [matrix.T.tocsr() for matrix in walk.matrices]
     return lambda rows: walk.scores(rows.T.toarray("C"), lambda x, n: backward[n] @ x).T
@@ -167,7 +177,16 @@ def peers(method: str, walk: Walk) -> dict[str, dict[str, Callable[[Walk, int, i
         scipy["dense operator"] = partial(scipy_dense_operator, blas=False)
         scipy["dense operator, BLAS"] = partial(scipy_dense_operator, blas=True)
     found = {"SciPy": scipy, "sparse-dot-topn": {"from the users": topn_from_users}}
-    if method == "W" and walk.seen.nnz < 5_000_000:  # beyond, the sparse operator is nearly dense
+    has_matrix = method == "W" and np.square(np.diff(walk.seen.indptr), dtype=float).sum() < PAIRS
+    if mkl_peer.IS_INSTALLED and walk.seen.shape[1] < 500_000:
+        found["MKL with a top-k"] = {
+            f"from the {side}, blocks of {n}": partial(
+                mkl_product, size=n, from_items=side == "items"
+            )
+            for side in ("users", "items")[: 1 + has_matrix]
+            for n in (32, 256, 2048)
+        }
+    if has_matrix:
         found["sparse-dot-topn"]["from the items"] = topn_from_items
         found["similaripy"] = {"dot_product": similaripy_product}
         found["implicit"] = {"nearest-neighbour scorer": implicit_scorer}

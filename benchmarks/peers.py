@@ -10,6 +10,7 @@ A synthetic log takes a scale, as in ratings-20m*0.3:W.
 
 import argparse
 import json
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -33,11 +34,13 @@ JOBS = [
         for method in ("W", "W+aW2")
         for data in ("gowalla", "yelp2018", "ml-1m-split")
     ),
+    "shop:W",
     "ratings-20m*0.3:W",
     "search-sample:tripartite",
     "search-full:tripartite",
+    "search-full:tripartite@10",
 ]
-MOST_USERS = 1 << 18  # that any program is timed on
+MOST_USERS = 1 << 16  # that a peer is timed on; for more, our tables are streamed
 CPU = torch.device("cpu")
 PLAIN, UNRANKED = "backend=torch", "SciPy, products alone"
 
@@ -67,18 +70,21 @@ class Result:
         return f"| {' | '.join(cells)} |"
 
 
-def ours(problem: Problem, users: np.ndarray, options: argparse.Namespace) -> float:
-    """The seconds for all users, scaled if `users` is a sample."""
+def ours(problem: Problem, options: argparse.Namespace) -> float:
+    """The seconds for all users. A sample would hide the users who are equal."""
     recommender = Recommender(problem.algorithm, CPU, threads=options.threads)
-    asked = users if len(users) < len(problem.users) else None
 
     def run() -> None:
-        recommender.fit(Graph(**problem.edges)).recommend(asked, problem.k)
+        recommender.fit(Graph(**problem.edges))
+        if len(problem.users) <= MOST_USERS:
+            recommender.recommend(k=problem.k)
+        else:
+            deque(recommender.recommendations(k=problem.k).tables(), maxlen=0)
 
     seconds, _ = timed(run, 1)  # a warm-up, unless it was too long to repeat
     if seconds < options.limit:
         seconds, _ = timed(run, options.repeats * (3 if seconds < 1 else 1))
-    return seconds * len(problem.users) / len(users)
+    return seconds
 
 
 def contenders(problem: Problem, threads: int) -> dict[str, dict[str, Contender]]:
@@ -87,7 +93,7 @@ def contenders(problem: Problem, threads: int) -> dict[str, dict[str, Contender]
         return lambda users: partial(rank, users)
 
     found = cpu_peers.peers(problem.method, problem.walk)
-    if problem.method == "tripartite":
+    if problem.method.startswith("tripartite"):
         found[UNRANKED] = {
             f"no ranking, blocks of {size}": partial(cpu_peers.scipy_products_alone, size=size)
             for size in (64, 512)
@@ -104,9 +110,9 @@ def compare(job: str, options: argparse.Namespace) -> Iterator[Result]:
     watch = Stopwatch(users, everyone, CPU, options.repeats, options.limit)
     result, our_seconds = (
         partial(Result, problem.data, problem.method),
-        ours(problem, users, options),
+        ours(problem, options),
     )
-    yield result("graphrec-torch", "defaults", our_seconds, len(users) % everyone or None)
+    yield result("graphrec-torch", "defaults", our_seconds)
     for name, settings in contenders(problem, options.threads).items():
         guesses = {}
         for setting, contender in settings.items():

@@ -20,6 +20,7 @@ METHODS: dict[str, tuple[Algorithm, int]] = {
     "W": (Diffusion(), 20),
     "W+aW2": (Diffusion(a=-0.75), 20),
     "tripartite": (Tripartite(2, 0.5), 50),
+    "tripartite@10": (Tripartite(2, 0.5), 10),
 }
 
 

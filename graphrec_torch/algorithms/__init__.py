@@ -8,6 +8,7 @@ from graphrec_torch.algorithms.coview import CoView
 from graphrec_torch.algorithms.diffusion import Diffusion
 from graphrec_torch.algorithms.gfcf import GFCF
 from graphrec_torch.algorithms.hybrid import Hybrid
+from graphrec_torch.algorithms.neighbors import Neighbors
 from graphrec_torch.algorithms.popular import Popular
 from graphrec_torch.algorithms.recent import Recent
 from graphrec_torch.algorithms.rp3beta import RP3Beta
@@ -28,6 +29,7 @@ __all__ = [
     "CoView",
     "Diffusion",
     "Hybrid",
+    "Neighbors",
     "Popular",
     "RP3Beta",
     "Recent",

@@ -3,17 +3,15 @@ from typing import Any, ClassVar
 
 import torch
 
-from graphrec_torch.engine import Engine
-from graphrec_torch.engine.memory import format_size
-from graphrec_torch.errors import InputError, check_choice, check_number, check_whole
+from graphrec_torch.errors import check_choice, check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
+from graphrec_torch.formula.nearest import kept, nearest
 from graphrec_torch.formula.ranges import Space
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Diagonal, Operator, Polynomial, Sparse
+from graphrec_torch.operators import Diagonal, Operator, Polynomial
 
 EXPONENTS = {"count": 0.0, "cosine": -0.5, "product": -1.0}
-PAIR_BYTES = 64  # a related pair, while its matrix is being built
 REACHED_SHARE = 0.25  # of the edges, that a round trip from one item is taken to reach
 
 
@@ -59,7 +57,9 @@ class CoView(Algorithm):
         else:
             if self.min_count > 1:
                 counts = counts @ AtLeast(self.min_count, counts)
-            related = weight @ self._best(counts @ weight, hops)
+            related = weight @ kept(
+                self, "related", hops, lambda: self._best(counts @ weight, hops)
+            )
         return related @ Polynomial(self.decay * related.normalized(), [1] * self.hops)
 
     def setup_cost(self, hops: Hops) -> float:
@@ -70,25 +70,9 @@ class CoView(Algorithm):
         """Whether S must be built, by a walk from every item. Otherwise it stays a formula."""
         return self.top_n is not None or self.min_count > 1 or self.hops > 1
 
-    def _best(self, related: Operator, hops: Hops) -> Sparse:
-        """Each item's best others, as a sparse matrix."""
-        items, found, pairs = related.shape[0], [], 0
-        each = Csr.one_hot(torch.arange(items, device=related.device), items)
-        engine = Engine(related, hops.user_item.counts(incoming=True), hops.settings)
-        for first, others, scores in engine.top_k(each, self.top_n or max(items, 1), each):
-            rows, ranks = (others >= 0).nonzero().T
-            found.append((rows + first, others[rows, ranks].long(), scores[rows, ranks]))
-            pairs += len(rows)
-            if pairs * PAIR_BYTES > engine.budget:
-                needed = pairs * PAIR_BYTES * items / (first + len(others))
-                raise InputError(
-                    f"The related items would need about {format_size(needed)}, and the budget is "
-                    f"{format_size(engine.budget)}. Set a top_n, or a smaller one."
-                )
-        rows, columns, values = map(torch.cat, zip(*found, strict=True))
-        order = (rows * items + columns).argsort()
-        best = Csr.from_sorted(rows, columns[order], values[order].to(related.dtype), items, items)
-        return Sparse.from_rows(best, related.anchor)
+    def _best(self, related: Operator, hops: Hops) -> Csr:
+        each = Csr.one_hot(torch.arange(related.shape[0], device=related.device), related.shape[0])
+        return nearest(related, hops, self.top_n, each, "top_n")
 
 
 class AtLeast(Operator):

@@ -1,13 +1,15 @@
 from dataclasses import dataclass
-from typing import Any
 
 import torch
-from torch import Tensor
 
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart, column_slice
+from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator, Sparse
+from graphrec_torch.operators.shares import Shares
+
+LEFT_OUT = -1e30  # added to the user's overlap with themselves, so that it gets no share
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,15 @@ class UserCF(Algorithm):
     name = "user_cf"
 
     def formula(self, hops: Hops) -> Operator:
-        return Neighbours(hops.user_item) @ hops.user_item
+        clicks, like = hops.user_item, hops.like
+        users, items = clicks.shape
+        history = column_slice(0, items, items + users, like)
+        oneself = column_slice(items, users, items + users, like)
+        # `Shares` takes the overlaps, and then k(u) as one further entry.
+        others, last = column_slice(0, users, users + 1, like), torch.full((items,), users)
+        own_degree = Sparse.from_rows(Csr.one_hot(last.to(like.device), users + 1), like)
+        overlaps = (history @ clicks.T + LEFT_OUT * oneself) @ others.T + history @ own_degree
+        return overlaps @ Shares(clicks.degree()) @ others @ clicks
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
         return [ProfilePart("items"), ProfilePart("users")]
@@ -29,25 +39,3 @@ class UserCF(Algorithm):
     def similarity(self, hops: Hops) -> Operator:
         users, items = hops.user_item.shape
         return column_slice(0, items, items + users, hops.like).T @ self.formula(hops)
-
-
-class Neighbours(Operator):
-    """Each other user's share of the similarities."""
-
-    linear = False
-
-    def __init__(self, clicks: Sparse):
-        users, items = clicks.shape
-        super().__init__(items + users, users, clicks.anchor)
-        self.overlap, self.degree_of_other = clicks.T, clicks.degree()
-
-    def walk(self, x: Any, arithmetic: Any) -> Any:
-        items, oneself = x.split(list(self.overlap.shape))
-        degrees = torch.minimum(items.sum(0), arithmetic.factor(self.degree_of_other)[:, None])
-        similar = _divided(self.overlap.walk(items, arithmetic), degrees) * (1 - oneself)
-        # A float32 sum would round by the number of users, unconnected ones included.
-        return _divided(similar, similar.sum(0, dtype=torch.float64).to(similar.dtype))
-
-
-def _divided(numerator: Tensor, denominator: Tensor) -> Tensor:
-    return numerator / torch.where(denominator == 0, 1, denominator)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from graphrec_torch.errors import check_choice, check_number
 
-WORKLOADS = ("search-sample", "search-full", "ratings-20m")
+WORKLOADS = ("search-sample", "search-full", "ratings-20m", "shop")
 
 _START = int(pd.Timestamp("2011-02-01", tz="UTC").timestamp())
 _DURATION = 28 * 24 * 3600
@@ -56,7 +56,8 @@ def workload(name: str, scale: float = 1.0, seed: int = 0) -> pd.DataFrame:
     """A log to time things on, with `scale` times the users.
 
     "search-full" is as large as the log of Chen et al. (1.78 million users), "search-sample" as the
-    part that they evaluated on (2,893 users), and "ratings-20m" as MovieLens 20M.
+    part that they evaluated on (2,893 users), and "ratings-20m" as MovieLens 20M. "shop" has an
+    everyday shape: 300,000 users, 100,000 items, long ids and times.
     """
     check_choice("workload", name, WORKLOADS)
     check_number("scale", scale, low=0)
@@ -67,6 +68,8 @@ def workload(name: str, scale: float = 1.0, seed: int = 0) -> pd.DataFrame:
 
     if name == "ratings-20m":
         return _ratings(rng, users=scaled(138_493), items=26_744)
+    if name == "shop":
+        return _shop(rng, users=scaled(300_000), items=scaled(100_000), rows=scaled(3_000_000))
     if name == "search-sample":
         topics, searches = scaled(1_500), rng.integers(6, 22, scaled(2_893))
     else:
@@ -120,6 +123,24 @@ def _ratings(rng: np.random.Generator, users: int, items: int) -> pd.DataFrame:
     pairs = np.sort(user * items + item)
     user, item = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], items)
     return pd.DataFrame({"user_id": user, "item_id": item}, copy=False)
+
+
+def _shop(rng: np.random.Generator, users: int, items: int, rows: int) -> pd.DataFrame:
+    """Shoppers of 200 tastes, a crawler of half the items, and loners with two items each."""
+    tastes, loners = 200, users // 100
+    appetite = rng.lognormal(0, 1.1, users)
+    user = np.arange(users).repeat(1 + rng.multinomial(rows - users, appetite / appetite.sum()))
+    item = _rank(rng.random(rows), items, 10.5)
+    item = np.where(rng.random(rows) < 0.3, item, item - item % tastes + user % tastes)
+    crawled, own = rng.permutation(items)[: items // 2], np.arange(2 * loners)
+    user = np.concatenate([user, np.full(len(crawled), users), users + 1 + own // 2])
+    item = np.concatenate([item, crawled, items + tastes + own])
+    order, columns = rng.permutation(len(user)), {}
+    for name, numbers in (("user_id", user), ("item_id", item)):
+        names = pa.array([rng.bytes(16).hex() for _ in range(numbers.max() + 1)])
+        columns[name] = names.take(numbers[order])
+    times = _START + np.sort(rng.integers(90 * 24 * 3600, size=len(user)))
+    return pa.table(columns | {"timestamp": times}).to_pandas()
 
 
 def _rank(draws: np.ndarray, size: int, head: float, decay: float = 1.0) -> np.ndarray:

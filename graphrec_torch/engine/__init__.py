@@ -2,8 +2,9 @@
 
 A request goes through these modules in turn:
 
-    program    records a linear operator as a flat list of steps
+    program    records an operator as a flat list of steps
     planner    chooses the side, the threads and the block size, from a `forecast` and the `memory`
+    repeats    finds the users who are equal, so that their list is ranked once
     engine     cuts the job into blocks, and runs them here or on `dask` workers
     runners    walk one block through the steps, in the `numbering` of nodes that suits the kernels
     transfer   brings a GPU's lists to the host

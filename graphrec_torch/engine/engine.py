@@ -18,6 +18,7 @@ from graphrec_torch.engine.runners.dense import DenseRunner
 from graphrec_torch.engine.runners.plain import PlainRunner
 from graphrec_torch.engine.runners.protocol import Ranker, Runner
 from graphrec_torch.engine.runners.rankers import SharedListRanker
+from graphrec_torch.engine.runners.sparse_rows import SparseRowsRunner
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.kernels.csr import Csr
@@ -55,7 +56,15 @@ class Engine:
         float32 factors of 0 or more, which multiply their scores before the best are chosen.
         """
         job = Job(profiles, self._or_empty(excluded, profiles), self._list_length(k), allowed)
-        return (Lists(first, *lists) for first, lists in self._blocks(job, spans))
+        spans = [range(len(job))] if spans is None else spans
+        plan = self._plan_to_run(job, spans)
+        if (repeats := plan.repeats) is None:
+            return (Lists(first, *lists) for first, lists in self._blocks(job, plan, spans))
+        with thread_limit(self.settings.threads):
+            distinct, own_spans = repeats.distinct(job, spans)
+        blocks = self._blocks(distinct, replace(plan, repeats=None), own_spans)
+        ranked = (Lists(first, *lists) for first, lists in blocks)
+        return limited(repeats.expanded(ranked, spans), self.settings.threads)
 
     def scores(self, profiles: Csr) -> Iterator[tuple[int, Tensor]]:
         """Each block's first row and its dense scores, `[user, item]`, of every sign."""
@@ -79,22 +88,28 @@ class Engine:
         k: int | None,
         explain: bool = True,
         excluded: Csr | None = None,
-        budget: int | None = None,
     ) -> Plan:
         """How lists of k would be made, or dense scores if k is None.
 
         With `explain`, the plan forecasts its hops even if the job is too small to need that.
         """
         job = Job(profiles, self._or_empty(excluded, profiles), k and self._list_length(k))
+        return self._plan(job, [range(len(job))], self.budget, explain)
+
+    def _plan(self, job: Job, spans: Sequence[range], budget: int, explain: bool) -> Plan:
         with thread_limit(self.settings.threads):
             planner = Planner(self.runner, self.program, job, self.operator.shape[1])
-            return planner.plan(self.settings, budget or self.budget, explain)
+            return planner.plan(self.settings, budget, explain, spans)
 
     @cached_property
     def program(self) -> Program | None:
         """The operator as steps, where the Numba or Triton kernels can run it."""
         device, backend = self.operator.device, self.settings.backend
-        if backend in ("auto", "triton") and self.operator.is_linear() and all(self.operator.shape):
+        if (
+            backend in ("auto", "triton")
+            and self.operator.can_be_recorded()
+            and all(self.operator.shape)
+        ):
             needs_triton = backend == "triton" or device.type == "cuda"
             if not needs_triton or triton_runs(device):
                 return Program.of(self.operator)
@@ -108,6 +123,8 @@ class Engine:
         if DenseRunner.can_run(self.program):
             return DenseRunner(self.program, self._items)
         if backend == "auto" and self.operator.device.type == "cpu":
+            if SparseRowsRunner.can_run(self.program):
+                return SparseRowsRunner(self.program, self._items)
             return CpuRunner(self.program, self._items, threads)
         from graphrec_torch.engine.runners.cuda import CudaRunner  # imports Triton
 
@@ -130,20 +147,25 @@ class Engine:
             return Csr.empty(len(profiles), self.operator.shape[1], self.operator.device)
         return excluded
 
-    def _blocks(
-        self, job: Job, spans: Sequence[range] | None = None
-    ) -> Iterator[tuple[int, tuple[Tensor, ...]]]:
-        """Plan at once, so that a job that cannot fit is refused before anything is written."""
+    def _plan_to_run(self, job: Job, spans: Sequence[range]) -> Plan:
+        """Made at once, so that a job that cannot fit is refused before anything is written."""
         explain, cluster = logger.isEnabledFor(logging.INFO), self.settings.cluster
         with thread_limit(self.settings.threads):
-            budget = cluster.budget(self.operator.device, self.settings) if cluster else None
-            plan = self.plan(job.profiles, job.k, explain, job.excluded, budget)
+            budget = cluster.budget(self.operator.device, self.settings) if cluster else self.budget
+        plan = self._plan(job, spans, budget, explain)
         if cluster:
             plan = replace(plan, block_size=cluster.block_size(plan))
         logger.info("%s", plan)
+        return plan
+
+    def _blocks(
+        self, job: Job, plan: Plan | None = None, spans: Sequence[range] | None = None
+    ) -> Iterator[tuple[int, tuple[Tensor, ...]]]:
+        spans, cluster = [range(len(job))] if spans is None else spans, self.settings.cluster
+        plan = plan or self._plan_to_run(job, spans)
         bounds = [
             (first, min(first + plan.block_size, span.stop))
-            for span in ([range(len(job))] if spans is None else spans)
+            for span in spans
             for first in span[:: plan.block_size]
         ]
         blocks = job.spans(bounds)

@@ -45,7 +45,7 @@ def forecast(program: Program, frequencies: Tensor, lanes: int, push_cost: int) 
             # A target is missed if all its sources are: 1 - prod(1 - p), as a sum of logarithms.
             missed = torch.log1p(-source.clamp(max=0.999))[:, None]
             target = -hop(missed, None, matrix.edges.index, matrix.flipped, False)[:, 0].expm1()
-        elif matrix is not None:
+        elif isinstance(matrix, Tensor):
             target = source.new_ones(step.width)
         reach[step.target] = torch.maximum(target, reach.get(step.target, target))
 

@@ -1,9 +1,10 @@
 """How one job will be run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphrec_torch.engine.forecast import HopForecast
 from graphrec_torch.engine.memory import format_size
+from graphrec_torch.engine.repeats import Repeats
 from graphrec_torch.engine.runners.protocol import Schedule
 
 
@@ -22,13 +23,18 @@ class Plan:
     memory: int  # the bytes that the job is expected to take, of the `budget`
     budget: int
     hops: tuple[HopForecast, ...]
+    bound: float | None = None  # see `Schedule`
+    repeats: Repeats | None = field(default=None, compare=False, repr=False)
 
     @property
     def schedule(self) -> Schedule:
-        return Schedule(self.threads, tuple(hop.way == "pull" for hop in self.hops))
+        return Schedule(self.threads, tuple(hop.way == "pull" for hop in self.hops), self.bound)
 
     def __str__(self) -> str:
         hops = "".join(f"\n  hop {number}: {hop}" for number, hop in enumerate(self.hops, 1))
+        hops += "\n  the last hop is bounded" * (self.bound is not None)
+        if self.repeats is not None:
+            hops += f"\n  {len(self.repeats.firsts):,} lists are distinct, and each is ranked once"
         return (
             f"Plan: {self.kernels}, from the {self.side} side; {self.users:,} users in blocks of "
             f"{self.block_size:,} on {self.threads} CPU thread{'s' * (self.threads > 1)}; "

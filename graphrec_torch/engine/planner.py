@@ -1,7 +1,9 @@
-"""Choose the side, the threads and the block size from the graph and the memory budget.
+"""Choose the side, the savings, the threads and the block size from the graph and the budget.
 
 Costs count vectors read or written. A vector holds one node's scores for one panel of users.
 """
+
+from collections.abc import Sequence
 
 import torch
 
@@ -11,6 +13,8 @@ from graphrec_torch.engine.memory import format_size
 from graphrec_torch.engine.plan import Plan
 from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.ranking import GROUP
+from graphrec_torch.engine.repeats import Repeats
+from graphrec_torch.engine.runners.cpu import CpuRunner
 from graphrec_torch.engine.runners.protocol import CPU_SCORES, Runner
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError
@@ -24,6 +28,10 @@ BLOCK_COST = 1e11  # under a minute on a CPU, so that results keep coming
 SMALLEST_BLOCK = 4096  # users; BLOCK_COST never makes a block smaller than this
 MATRIX_COST = 1.5  # reading the dense matrix, relative to a panel, which is more often in cache
 RANKING_ROWS, WRITING_ROWS = 4, 8  # one user's ranking, and writing a matrix row, in rows read
+BOUNDED_COST = 5e9  # of a job, from which a bound is tried; the trial costs a few hundred users
+SHORT_PROFILE = 4  # entries; longer ones are seldom equal
+REPEATED_SHARE = 0.1  # of the users, from which ranking equal ones once pays
+REPEAT_BYTES = 96  # for each user, while equal users are being found
 RELOAD_ROWS = 4 / 4096  # a user's share in fetching a row from memory, which each task does anew
 
 
@@ -35,7 +43,7 @@ class Planner:
         self.users, self.inputs = len(job), job.profiles.width
         self.footprint = runner.footprint()
 
-    def plan(self, settings: Settings, budget: int, explain: bool) -> Plan:
+    def plan(self, settings: Settings, budget: int, explain: bool, spans: Sequence[range]) -> Plan:
         footprint, per_user = self.footprint, self._bytes_per_user()
         least = footprint.fixed + footprint.per_thread + per_user
         _require(least, budget, "This job")
@@ -44,6 +52,9 @@ class Planner:
             _require(least + self._matrix_bytes(), budget, "side=item")
         side, expected = self._side(settings.side, budget - least, explain)
         fixed = footprint.fixed + (self._matrix_bytes() if side == "item" else 0)
+
+        repeats = self._repeats(spans, (budget - least - fixed) // 4)
+        fixed += 0 if repeats is None else self._repeat_bytes()
 
         threads = settings.thread_count()
         if footprint.per_thread:  # leave a quarter of the budget for the blocks
@@ -56,8 +67,36 @@ class Planner:
         memory = fixed + max(block_size * per_user, matrix_block_size * footprint.per_matrix_row)
         return Plan(
             self.runner.name, self.users, side, block_size, matrix_block_size, threads, memory,
-            budget, expected.hops if expected else (),
+            budget, expected.hops if expected else (), self._bound(side, expected), repeats,
         )  # fmt: skip
+
+    def _bound(self, side: str, expected: Forecast | None) -> float | None:
+        if side != "user" or expected is None or not isinstance(self.runner, CpuRunner):
+            return None
+        is_long = self.users * expected.cost / self.runner.lanes >= BOUNDED_COST
+        return self.runner.bound_for(self.job) if is_long else None
+
+    def _repeats(self, spans: Sequence[range], spare: int) -> Repeats | None:
+        """Which users are equal, if enough are, and their lists can be kept."""
+        job, fewest = self.job, REPEATED_SHARE * self.users
+        if (
+            not job.k
+            or self.users <= SMALLEST_BLOCK
+            or self.inputs == 1
+            or (self.runner.lanes == 1 and self.program)
+        ):
+            return None
+        if (
+            self._repeat_bytes() > spare
+            or int((job.profiles.lengths() <= SHORT_PROFILE).sum()) < 2 * fewest
+        ):
+            return None
+        repeats = Repeats.of(job, spans)
+        return repeats if self.users - len(repeats.firsts) >= fewest else None
+
+    def _repeat_bytes(self) -> int:
+        entries = len(self.job.profiles.indices) + len(self.job.excluded.indices)
+        return self.users * (REPEAT_BYTES + SCORE_BYTES * (self.job.k or 0)) + ENTRY_BYTES * entries
 
     def _matrix_block_size(self, spare: int) -> int:
         """It depends on the input nodes, each of which walks like a user, and not on the users."""
@@ -91,7 +130,7 @@ class Planner:
         lanes, push_cost = self.runner.lanes, self.runner.push_cost
         shares = torch.bincount(entries, minlength=inputs).float() / users
         walking = forecast(self.program, shares, lanes, push_cost)
-        if undecided and 2 * self._matrix_bytes() <= spare:
+        if undecided and self.program.is_linear() and 2 * self._matrix_bytes() <= spare:
             building = forecast(self.program, torch.full_like(shares, 1 / inputs), lanes, push_cost)
             rows_read = len(entries) + RANKING_ROWS * users + WRITING_ROWS * inputs
             rows_read += int(RELOAD_ROWS * users * inputs)

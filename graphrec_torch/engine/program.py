@@ -1,9 +1,10 @@
-"""A linear operator as a flat list of steps, with its diagonals folded into the hops."""
+"""An operator as a flat list of steps, with its diagonals folded into the hops."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.errors import InputError
@@ -20,6 +21,20 @@ _LARGEST = 1e35  # of a scale: float32 ends at 3e38, and sums need some room
 
 
 @dataclass(frozen=True, eq=False)
+class SharesBy:
+    """Stands for a matrix in the step of a `Shares` operator. The last node's degree is 0."""
+
+    degrees: Tensor
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.degrees), len(self.degrees)
+
+
+StepMatrix = Sparse | Tensor | SharesBy | None
+
+
+@dataclass(frozen=True, eq=False)
 class Step:
     """`values[target] += (scale * values[source]) @ matrix`, where None is the identity.
 
@@ -30,7 +45,7 @@ class Step:
     source: int
     target: int
     scale: Tensor
-    matrix: Sparse | Tensor | None
+    matrix: StepMatrix
     last_use: bool
 
     @property
@@ -60,6 +75,13 @@ class Program:
     def widths(self) -> set[int]:
         return {self.inputs, *(step.width for step in self.steps)}
 
+    def is_linear(self) -> bool:
+        return not any(isinstance(step.matrix, SharesBy) for step in self.steps)
+
+    def last_matrix(self) -> StepMatrix:
+        """That of the last step, if the step adds to the result."""
+        return self.steps[-1].matrix if self.steps else None
+
     def most_alive(self) -> int:
         """The most values that exist at once."""
         alive, most = {INPUT}, 1
@@ -79,7 +101,11 @@ class _Scaled:
     diagonal: Tensor | None = None
 
 
-_Term = tuple[_Scaled, Sparse | Tensor | None]
+_Term = tuple[_Scaled, StepMatrix]
+
+
+def _is_low_rank(term: _Term) -> bool:
+    return isinstance(matrix := term[1], Tensor) and 2 * matrix.shape[0] <= matrix.shape[1]
 
 
 class _Recorder:
@@ -116,6 +142,9 @@ class _Recorder:
             return x if x.coefficient else y
         return self._new(self.widths[x.value], [(x, None), (y, None)])
 
+    def shares(self, x: _Scaled, degrees: Tensor) -> _Scaled:
+        return self._new(self.widths[x.value], [(x, SharesBy(F.pad(degrees.float(), (0, 1))))])
+
     def _new(self, width: int, terms: list[_Term]) -> _Scaled:
         self.widths.append(width)
         self.terms.append(terms)
@@ -131,6 +160,9 @@ class _Recorder:
         for value, terms in enumerate(self.terms):
             if uses[value]:
                 terms[:] = [self._fused(term, uses) for term in terms]
+                terms[:] = [part for term in terms for part in self._lifted(term, uses)]
+        # The costliest term comes last, where a bound can skip most of it.
+        self.terms[result.value].sort(key=lambda term: (term[1] is not None, _is_low_rank(term)))
 
         # A value is kept under its own number, or under that of a term which it is added to.
         steps, stored_in = [], {INPUT: INPUT}
@@ -155,8 +187,27 @@ class _Recorder:
         inner = self.terms[x.value]
         if matrix is not None or x.diagonal is not None or uses[x.value] > 1 or len(inner) != 1:
             return term
+        if isinstance(inner[0][1], SharesBy):
+            return term
         uses[x.value] = 0
-        return replace(inner[0][0], coefficient=x.coefficient), inner[0][1]
+        return replace(inner[0][0], coefficient=x.coefficient * inner[0][0].coefficient), inner[0][
+            1
+        ]
+
+    def _lifted(self, term: _Term, uses: Counter[int]) -> list[_Term]:
+        """Move the low-rank products out of a sum that only this term needs."""
+        x, matrix = term
+        inner = self.terms[x.value]
+        if matrix is not None or uses[x.value] > 1 or not any(map(_is_low_rank, inner)):
+            return [term]
+        lifted: list[_Term] = []
+        for source, dense in filter(_is_low_rank, inner):
+            assert isinstance(dense, Tensor)
+            dense = dense if x.diagonal is None else dense * x.diagonal.to(dense.dtype)
+            lifted.append((replace(source, coefficient=source.coefficient * x.coefficient), dense))
+        inner[:] = [each for each in inner if not _is_low_rank(each)]
+        uses[x.value] = int(bool(inner))
+        return [term, *lifted] if inner else lifted
 
     def _scale(self, x: _Scaled) -> Tensor:
         if x.diagonal is None:

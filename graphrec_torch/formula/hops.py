@@ -1,6 +1,6 @@
 """A graph's edge sets as operators, which formulas are written over."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,8 @@ from graphrec_torch.operators import Operator, Sparse
 class Hops:
     """Makes each hop once. Models that share one also share whatever they keep in `memo`.
 
-    `settings` governs the work that some formulas need before they can be written down.
+    `settings` governs the work that some formulas need before they can be written down. `stored`
+    has such work's results from a saved model, and `start` the eigenvectors from before an update.
     """
 
     def __init__(
@@ -26,6 +27,8 @@ class Hops:
         self.graph, self.learnable, self.settings = graph, learnable, settings or Settings()
         self.made: dict[str, Sparse] = {}
         self.memo: dict[Any, Any] = {}
+        self.stored: Mapping[str, Tensor] = {}
+        self.start: Tensor | None = None
 
     def __getattr__(self, name: str) -> Sparse:
         """`hops.user_item`, `hops.user_user` and so on: each edge set, by its name."""

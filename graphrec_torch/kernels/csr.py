@@ -89,6 +89,18 @@ class Csr:
         columns = torch.cat([self.indices, other.indices])
         return Csr.from_pairs(rows, columns, len(self), self.width)
 
+    def is_sound(self) -> bool:
+        """Whether arrays from outside are rows of ascending columns, with finite values."""
+        indptr, indices, values = self.indptr, self.indices, self.weights()
+        if not (indptr.dtype == indices.dtype == torch.int32 and indptr.ndim == indices.ndim == 1):
+            return False
+        if not len(indptr) or indptr[0] or indptr[-1] != len(indices) or (self.lengths() < 0).any():
+            return False
+        if values.shape != indices.shape or not values.isfinite().all():
+            return False
+        pairs = torch.stack([self.row_indices(), indices.long()])
+        return bool(_compress_on_cpu(pairs, len(self), self.width)[2])
+
     def coalesced(self) -> "Csr":
         """Each row with its columns in order, and the values of a repeated column summed."""
         keys, entries = (self.row_indices() * self.width + self.indices).unique(return_inverse=True)

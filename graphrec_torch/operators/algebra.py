@@ -30,6 +30,7 @@ class Operator(Holder):
     """
 
     linear = True
+    has_steps = False  # whether a walk that is not linear takes only the arithmetic's steps
     built_from: object = None  # `Algorithm.operator` notes itself and its graph here
 
     def __init__(self, inputs: int, outputs: int, like: Tensor):
@@ -125,6 +126,10 @@ class Operator(Holder):
 
     def is_linear(self) -> bool:
         return all(part.linear for part in self.modules() if isinstance(part, Operator))
+
+    def can_be_recorded(self) -> bool:
+        parts = (part for part in self.modules() if isinstance(part, Operator))
+        return all(part.linear or part.has_steps for part in parts)
 
     def degree(self, power: Number | Tensor = 1) -> "Operator":
         """The diagonal of the row sums, raised to a power. A zero sum stays zero.

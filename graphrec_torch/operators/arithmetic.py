@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.errors import InputError, check_choice
@@ -16,6 +17,7 @@ from graphrec_torch.graph.edges import edge_set
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.kernels.hop import hop, pattern
+from graphrec_torch.kernels.shares import shares
 from graphrec_torch.operators.edges import Edges
 
 Value = TypeVar("Value")
@@ -41,6 +43,7 @@ class Arithmetic(Protocol[Value]):
     def dense(self, x: Value, matrix: Tensor) -> Value: ...
     def scale(self, x: Value, factor: float | Tensor) -> Value: ...
     def add(self, x: Value, y: Value) -> Value: ...
+    def shares(self, x: Value, degrees: Tensor) -> Value: ...
 
 
 class Columns:
@@ -65,6 +68,9 @@ class Columns:
 
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         return x + y
+
+    def shares(self, x: Tensor, degrees: Tensor) -> Tensor:
+        return shares(x, F.pad(degrees, (0, 1)), x[-1:])
 
 
 class PlainColumns(Columns):

@@ -137,5 +137,5 @@ def test_tripartite_on_a_graph_without_queries_names_the_way_out():
 
 def test_coview_refuses_a_matrix_that_outgrows_the_budget():
     everyone_has_everything = Graph(torch.ones(2, 600))
-    with pytest.raises(InputError, match="Set a top_n"):
+    with pytest.raises(InputError, match="Set top_n"):
         Recommender(CoView(hops=2), "cpu", memory="4MiB").fit(everyone_has_everything)

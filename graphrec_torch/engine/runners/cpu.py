@@ -7,22 +7,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphrec_torch.engine.jobs import Job
 from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import Program
+from graphrec_torch.engine.runners.cpu_bound import best_ratio
 from graphrec_torch.engine.runners.cpu_code import assemble
 from graphrec_torch.engine.runners.panels import PanelRunner
-from graphrec_torch.engine.runners.protocol import WATCHER, Footprint, Schedule
+from graphrec_torch.engine.runners.protocol import WATCHER, Footprint, Schedule, empty_lists
 from graphrec_torch.kernels.chunks import CHUNK
+from graphrec_torch.kernels.cpu import bounded_hop, bounded_product
 from graphrec_torch.kernels.cpu import walk as cpu_walk
+from graphrec_torch.kernels.cpu.bounded_hop import Bound, Scratch
+from graphrec_torch.kernels.cpu.code import Code, Rows, Workspace, aligned_zeros
+from graphrec_torch.kernels.cpu.heap import new_heaps
 from graphrec_torch.kernels.cpu.hop_arrays import padded
 from graphrec_torch.kernels.cpu.hops import SPARE
 from graphrec_torch.kernels.cpu.lanes import LANES
 from graphrec_torch.kernels.cpu.matrix import rank_from_matrix
-from graphrec_torch.kernels.cpu.walk import Code, Workspace, aligned_zeros
 from graphrec_torch.kernels.csr import Csr
+from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
 BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's are
+TRIAL_USERS = 4 * LANES  # on whom a bound is tried
 
 
 class CpuRunner(PanelRunner):
@@ -57,20 +64,85 @@ class CpuRunner(PanelRunner):
     def top_k(
         self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
-        scale = self.scale if allowed is None else self.scale * allowed[self.items.nodes].numpy()
-        lists, code, rows, barred = (
-            _lists(profiles, k),
-            self.code,
-            profiles.arrays(),
-            excluded.arrays(),
-        )
+        lists = empty_lists(profiles, k)
+        job = self._ranking_job(profiles, excluded, allowed)
+        code, rows, scale, barred = self.code, *job
+        bound = None if schedule.bound is None else Bound.of(self._caps(scale), schedule.bound)
+        norms, scratches = self._last_norms, dict[int, Scratch]()
 
         def rank(space: Workspace, users: np.ndarray) -> None:
-            heaps = np.zeros((LANES, k), np.int64)
-            cpu_walk.rank_users(code, space, rows, users, scale, barred, heaps, *lists)
+            arguments = code, space, rows, users, scale, barred, new_heaps(LANES, k), *lists
+            if bound is not None:
+                if (own := scratches.get(id(space))) is None:
+                    own = scratches[id(space)] = Scratch.allocate(len(space.frontier), k)
+                bounded_hop.rank_users(*arguments, bound, own)
+            elif norms is not None:
+                bounded_product.rank_users(*arguments, norms)
+            else:
+                cpu_walk.rank_users(*arguments)
 
         self._run_in_tasks(rank, profiles, schedule.threads, WATCHER.get())
         return torch.from_numpy(lists[0]), torch.from_numpy(lists[1])
+
+    def bound_for(self, job: Job) -> float | None:
+        """The best bound on the last hop for a few of the job's users, if any pays."""
+        matrix = self.program.last_matrix()
+        if not (isinstance(matrix, Sparse) and job.k):
+            return None
+        if matrix.weights is not None and bool((matrix.weights < 0).any()):
+            return None
+        some = torch.linspace(
+            0, len(job) - 1, TRIAL_USERS, dtype=torch.float64, device="cpu"
+        ).long()
+        profiles, k, users = job.profiles.take(some), job.k, np.arange(TRIAL_USERS)
+        rows, scale, barred = self._ranking_job(profiles, job.excluded.take(some), job.allowed)
+        space, caps = self._workspace(), self._caps(scale)
+        own = Scratch.allocate(len(space.frontier), k)
+
+        def work(ratio: float) -> tuple[float, float]:
+            own.work[:], lists, bound = 0, empty_lists(profiles, k), Bound.of(caps, ratio)
+            arguments = self.code, space, rows, users, scale, barred, new_heaps(LANES, k), *lists
+            bounded_hop.rank_users(*arguments, bound, own)
+            return tuple(own.work * LANES / TRIAL_USERS)
+
+        ratio = best_ratio(caps, matrix.counts(incoming=True)[self.items.nodes].numpy(), work)
+        self.idle.append(space)
+        return ratio
+
+    def _ranking_job(
+        self, profiles: Csr, excluded: Csr, allowed: Tensor | None
+    ) -> tuple[Rows, np.ndarray, Rows]:
+        scale = self.scale if allowed is None else self.scale * allowed[self.items.nodes].numpy()
+        return profiles.arrays(), scale, excluded.arrays()
+
+    def _caps(self, scale: np.ndarray) -> np.ndarray:
+        return np.abs(scale) * self._last_sums
+
+    @cached_property
+    def _last_sums(self) -> np.ndarray:
+        """Of the weights into each item."""
+        matrix = self.program.last_matrix()
+        assert isinstance(matrix, Sparse)
+        with torch.no_grad():
+            sums = matrix(torch.ones(matrix.shape[0], dtype=torch.float64, device="cpu"))
+        return sums[self.items.nodes].float().numpy()
+
+    @cached_property
+    def _last_norms(self) -> np.ndarray | None:
+        """Of each item's column, where the last step is a dense matrix."""
+        if not isinstance(matrix := self.program.last_matrix(), Tensor):
+            return None
+        norms = [
+            torch.linalg.vector_norm(part, dim=0, dtype=torch.float64)
+            for part in matrix.detach().split(4096, 1)
+        ]
+        return torch.cat(norms)[self.items.nodes].float().numpy()
+
+    def _workspace(self) -> Workspace:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return Workspace.allocate(*self.workspace_shape)
 
     def scores(self, profiles: Csr, schedule: Schedule) -> Tensor:
         out = np.zeros((len(profiles), len(self.scale)), np.float32)
@@ -118,10 +190,7 @@ class CpuRunner(PanelRunner):
         done: list[int] = []
 
         def in_workspace(users: np.ndarray) -> None:
-            try:
-                space = self.idle.pop()
-            except IndexError:
-                space = Workspace.allocate(*self.workspace_shape)
+            space = self._workspace()
             run(space, users)
             self.idle.append(space)
             if watcher:
@@ -155,7 +224,7 @@ class StripRanker:
         factors = np.zeros(len(self.strips) * LANES, np.float32)
         nodes = self.items.nodes.numpy()
         factors[: len(nodes)] = 1 if allowed is None else allowed.numpy()[nodes]
-        items, scores = _lists(profiles, k)
+        items, scores = empty_lists(profiles, k)
         # Enough users a task to pay for loading each strip, and an even share for each thread.
         threads = schedule.threads if len(profiles.indices) * len(self.strips) > 1 << 20 else 1
         rounds = -(-len(profiles) // (4096 * threads))
@@ -168,12 +237,8 @@ class StripRanker:
                 self.strips, profiles.span(first, stop).arrays(), factors,
                 excluded.span(first, stop).arrays(), self.items.positions.numpy(), nodes,
                 np.zeros((len(self.strips), count), np.uint16), np.zeros(count, np.float32),
-                np.zeros((count, k), np.int64), items[first:stop], scores[first:stop],
+                new_heaps(count, k), items[first:stop], scores[first:stop],
             )  # fmt: skip
 
         in_threads(rank, range(0, len(profiles), size), threads)
         return torch.from_numpy(items), torch.from_numpy(scores)
-
-
-def _lists(profiles: Csr, k: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.empty((len(profiles), k), np.int32), np.empty((len(profiles), k), np.float32)

@@ -6,11 +6,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.engine.numbering import Numbering, distinct_matrices, edge_count, matrix_key
-from graphrec_torch.engine.program import INPUT, Program
-from graphrec_torch.kernels.cpu import walk as cpu_walk
+from graphrec_torch.engine.program import INPUT, Program, SharesBy
+from graphrec_torch.kernels.cpu.code import DENSE, HOP, SHARES, STEP, Code
 from graphrec_torch.kernels.cpu.hop_arrays import HopArrays, lay_out
 from graphrec_torch.kernels.cpu.hops import DENSE_COLUMNS, SPARE
-from graphrec_torch.kernels.cpu.walk import Code
 from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
@@ -39,7 +38,7 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
         key: {name: pools.add(array) for name, array in layout._asdict().items()}
         for key, layout in _layouts(program, orders, threads).items()
     }
-    steps = np.zeros(len(program.steps), cpu_walk.STEP)
+    steps = np.zeros(len(program.steps), STEP)
     panels = {INPUT: 0}  # which of the workspace's panels holds each live value
     for record, step in zip(steps, program.steps, strict=True):
         sources, targets = orders[step.height], orders[step.width]
@@ -50,12 +49,15 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
         record["last_use"], record["height"] = step.last_use, step.height
         record["width"], record["scale"] = step.width, pools.add(step.scale[sources.nodes].numpy())
         if isinstance(step.matrix, Sparse):
-            record["kind"] = cpu_walk.HOP
+            record["kind"] = HOP
             for name, span in bounds[matrix_key(step.matrix)].items():
                 record[name] = span
+        elif isinstance(step.matrix, SharesBy):
+            record["kind"], record["total"] = SHARES, int(sources.positions[-1])
+            record["dense"] = pools.add(step.matrix.degrees[sources.nodes].numpy())
         elif step.matrix is not None:
             strips = _strips(step.matrix.detach(), sources.nodes, targets.nodes)
-            record["kind"], record["dense"] = cpu_walk.DENSE, pools.add(strips.numpy())
+            record["kind"], record["dense"] = DENSE, pools.add(strips.numpy())
     items = orders[len(program.scale)]
     pools.add(np.zeros(SPARE, np.int32))
     integers, floats = np.concatenate(pools.parts["i"]), np.concatenate(pools.parts["f"])

@@ -11,6 +11,7 @@ from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
 from graphrec_torch.engine.runners.cuda_steps import (
+    DeviceShares,
     DeviceStep,
     Hop,
     Way,
@@ -27,6 +28,7 @@ from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.cuda import hops as triton_hops
 from graphrec_torch.kernels.cuda.hops import LANES, Ranking
 from graphrec_torch.kernels.dense import matmul
+from graphrec_torch.kernels.shares import shares
 
 PUSH_COST = 4  # an atomic addition against a plain read
 FEW_PANELS = 16  # among so few users, sorting finds hardly any that are alike
@@ -190,13 +192,16 @@ class _Walk:
         target.scaled = scale is not None
 
     def _multiply(self, step: DeviceStep) -> None:
-        """A dense matrix, or a copy of dense panels."""
+        """A dense matrix, shares, or a copy of dense panels."""
         (target, add), rows = self._dense_target(step), padded(step.width)
         out = target.values[:, :rows]
         if isinstance(step.matrix, Tensor):
             x = self._scaled(step)[:, : len(step.matrix)].mT.contiguous()
             product = matmul(x, step.matrix).mT
             out.add_(product) if add else out.copy_(product)
+        elif isinstance(step.matrix, DeviceShares):  # always the only term of its target
+            x = self._scaled(step)[:, :rows]
+            out.copy_(shares(x, step.matrix.degrees, x.index_select(1, step.matrix.total)))
         else:
             terms = self._value(step.source).values[:, :rows], step.scale[:, None]
             out.addcmul_(*terms) if add else torch.mul(*terms, out=out)

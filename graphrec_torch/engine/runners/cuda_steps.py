@@ -3,13 +3,14 @@
 import functools
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.engine.numbering import Numbering, distinct_matrices, matrix_key
-from graphrec_torch.engine.program import Program, Step
+from graphrec_torch.engine.program import Program, SharesBy, Step
 from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.kernels.chunks import CHUNK, ChunkedCsr
 from graphrec_torch.kernels.cpu.hop_arrays import padded
@@ -64,6 +65,11 @@ class Hop:
         return cls(nodes, nodes, None, size, size)
 
 
+class DeviceShares(NamedTuple):
+    degrees: Tensor
+    total: Tensor  # the position of the last node
+
+
 @dataclass(frozen=True)
 class DeviceStep:
     """A `Step` in the engine's order of nodes, with its layers padded to whole groups.
@@ -77,7 +83,7 @@ class DeviceStep:
     width: int
     last_use: bool
     scale: Tensor
-    matrix: Hop | Tensor
+    matrix: Hop | Tensor | DeviceShares
     reader_scale: Tensor | None
 
 
@@ -92,11 +98,14 @@ def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceS
     scales = {step: in_order(step.scale, orders[step.height]) for step in program.steps}
     prepared = []
     for number, step in enumerate(program.steps):
-        matrix: Hop | Tensor
+        matrix: Hop | Tensor | DeviceShares
         if isinstance(step.matrix, Sparse):
             matrix = hops[matrix_key(step.matrix)]
         elif step.matrix is None:
             matrix = copies(step.width)
+        elif isinstance(step.matrix, SharesBy):
+            order = orders[step.width]
+            matrix = DeviceShares(in_order(step.matrix.degrees, order), order.positions[-1:])
         else:
             matrix = step.matrix.detach().float()[orders[step.height].nodes]
             matrix = matrix[:, orders[step.width].nodes]  # apart, so two copies at most
@@ -120,7 +129,7 @@ def ways(program: Program, schedule: Schedule) -> list[Way]:
     for step in program.steps:
         way = Way.PULL if isinstance(step.matrix, Sparse) else Way.DENSE
         pulls = way is Way.PULL and next(planned, False)
-        sparse = step.source not in dense and not isinstance(step.matrix, Tensor)
+        sparse = step.source not in dense and not isinstance(step.matrix, Tensor | SharesBy)
         if sparse and not pulls and not torch.are_deterministic_algorithms_enabled():
             way = Way.PUSH
         else:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from torch import Tensor
 
 from graphrec_torch.kernels.csr import Csr
@@ -31,6 +32,11 @@ class Schedule(NamedTuple):
 
     threads: int = 1
     pulls: tuple[bool, ...] = ()  # for each sparse hop; those not listed are pushed
+    bound: float | None = None  # the ratio of a bound on a CPU's last hop, if that pays
+
+
+def empty_lists(profiles: Csr, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty((len(profiles), k), np.int32), np.empty((len(profiles), k), np.float32)
 
 
 class Ranker(Protocol):

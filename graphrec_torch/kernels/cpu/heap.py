@@ -1,15 +1,40 @@
-"""Each user's best items so far, as a min-heap of keys that sort by score, then by tie rule.
+"""Each user's best items so far, as keys that sort by score, then by tie rule.
 
-A key is a positive score's bits above the complement of the item's position in the tie order.
-A heap starts as zeros, which any key displaces.
+A key is a positive score's bits above the complement of the item's position in the tie order. The
+least comes first, and empty entries are zeros, which any key displaces. A short list is kept in
+order, by vector instructions and without a branch to miss. A long one is a binary heap.
 """
 
 import numpy as np
 
 from graphrec_torch.kernels.cpu.compiling import subkernel
-from graphrec_torch.kernels.cpu.lanes import at, bits_of, float_of
+from graphrec_torch.kernels.cpu.lanes import (
+    KEYS,
+    above,
+    at,
+    bits_of,
+    float_of,
+    insert_key,
+    lane_of,
+    load,
+    lowest_bit,
+)
 
 _LOW = 0xFFFFFFFF
+_LONGEST_IN_ORDER = 512
+
+
+def new_heaps(count: int, k: int) -> np.ndarray:
+    """Lists in order end in padding that no key displaces."""
+    length = (k + 2 * KEYS - 1) // KEYS * KEYS if k <= _LONGEST_IN_ORDER else k
+    heaps = np.zeros((count, length), np.int64)
+    heaps[:, k:] = np.iinfo(np.int64).max
+    return heaps
+
+
+@subkernel
+def _is_in_order(heap: np.ndarray) -> bool:
+    return at(heap, len(heap) - 1) == 0x7FFFFFFFFFFFFFFF
 
 
 @subkernel
@@ -26,17 +51,40 @@ def _replace_least(heap: np.ndarray, size: int, key: int) -> None:
 
 @subkernel
 def admit(heap: np.ndarray, score: float, item: int) -> float:
-    """Keep an item that beats the heap's least, and return the score to beat from now on."""
-    _replace_least(heap, len(heap), bits_of(score) << 32 | _LOW - item)
-    return float_of(heap[0] >> 32)
+    """Keep an item of positive score if it beats the least, and return the least score from now."""
+    key = bits_of(score) << 32 | _LOW - item
+    if _is_in_order(heap):
+        for first in range(0, len(heap) - KEYS, KEYS):
+            insert_key(heap, first, key)
+    elif key > at(heap, 0):
+        _replace_least(heap, len(heap), key)
+    return float_of(at(heap, 0) >> 32)
+
+
+@subkernel
+def admit_lanes(heaps: np.ndarray, least: np.ndarray, found: object, item: int) -> None:
+    """Offer one item to every lane's heap. Items must come in tie order, so that > is enough."""
+    better = above(found, load(least, 0))
+    while better:
+        lane = lowest_bit(better)
+        least[np.uint64(lane)] = admit(heaps[lane], lane_of(found, lane), item)
+        better &= better - 1
+
+
+@subkernel
+def position_of(key: int) -> int:
+    return _LOW - (key & _LOW)
 
 
 @subkernel
 def drain(heap: np.ndarray, item_order: np.ndarray, items: np.ndarray, scores: np.ndarray) -> None:
     """Empty the heap into a list, best first. Unused entries get item -1 and score 0."""
-    for last in range(len(heap) - 1, -1, -1):
-        least = heap[0]
-        items[last] = item_order[_LOW - (least & _LOW)] if least else -1
+    in_order = _is_in_order(heap)
+    for taken in range(len(items)):
+        last = len(items) - 1 - taken
+        least = heap[taken if in_order else 0]
+        items[last] = item_order[position_of(least)] if least else -1
         scores[last] = float_of(least >> 32)
-        _replace_least(heap, last, heap[last])
-        heap[last] = 0
+        if not in_order:
+            _replace_least(heap, last, heap[last])
+        heap[taken if in_order else last] = 0

@@ -14,9 +14,12 @@ from graphrec_torch.kernels.cpu.lanes import (
     MARKS,
     add,
     at,
+    divide,
     load,
     lowest_bit,
     marked,
+    maximum,
+    minimum,
     multiply,
     multiply_add,
     prefetch,
@@ -49,6 +52,14 @@ def find_frontier(marks: Array, first: int, stop: int, frontier: Array, clear: b
 
 
 @subkernel
+def edges_from(frontier: Array, starts: Array) -> int:
+    edges = 0
+    for node in frontier:
+        edges += at(starts, node + 1) - at(starts, node)
+    return edges
+
+
+@subkernel
 def mark_all(marks: Array) -> None:
     for node in range(len(marks)):
         marks[node] = 1
@@ -72,6 +83,31 @@ def add_packed(packed: Array, frontier: Array, panel: Array, marks: Array) -> No
         node = at(frontier, entry)
         store(panel, node, add(load(panel, node), load(packed, entry)))
         marks[np.uint32(node)] = 1
+
+
+@subkernel
+def two_sum(total: Any, error: Any, value: Any) -> tuple[Any, Any]:
+    """Add a value, and add what rounding loses to the error (Knuth's two-sum)."""
+    rounded = add(total, value)
+    taken = subtract(rounded, total)
+    lost = add(subtract(total, subtract(rounded, taken)), subtract(value, taken))
+    return rounded, add(error, lost)
+
+
+@subkernel
+def to_shares(packed: Array, frontier: Array, degrees: Array, total_node: int) -> None:
+    """The step of `operators.shares.Shares`, in place."""
+    own = total = error = splat(0.0)
+    for entry in range(len(frontier)):
+        if at(frontier, entry) == total_node:
+            own = load(packed, entry)
+    for entry in range(len(frontier)):
+        degree = minimum(own, splat(at(degrees, at(frontier, entry))))
+        share = divide(maximum(load(packed, entry), splat(0.0)), degree)
+        store(packed, entry, share)
+        total, error = two_sum(total, error, share)
+    for entry in range(len(frontier)):
+        store(packed, entry, divide(load(packed, entry), add(total, error)))
 
 
 @subkernel
@@ -167,7 +203,7 @@ def pull(vectors: Array, starts: Array, sources: Array, weights: Array, panel: A
 
 @subkernel
 def join_chunks(panel: Array, marks: Array, first: int, chunk_hubs: Array, frontier: Array) -> None:
-    """Sum each hub's later chunks into it, carrying the rounding errors along (Knuth's two-sum)."""
+    """Sum each hub's later chunks into it, carrying the rounding errors along."""
     count = find_frontier(marks, first, first + len(chunk_hubs), frontier, np.bool_(True))
     entry = 0
     while entry < count:
@@ -176,33 +212,29 @@ def join_chunks(panel: Array, marks: Array, first: int, chunk_hubs: Array, front
         while entry < count and at(chunk_hubs, at(frontier, entry) - first) == hub:
             value = load(panel, at(frontier, entry))
             store(panel, at(frontier, entry), splat(0.0))
-            rounded = add(total, value)
-            taken = subtract(rounded, total)
-            lost = add(subtract(total, subtract(rounded, taken)), subtract(value, taken))
-            total, error = rounded, add(error, lost)
+            total, error = two_sum(total, error, value)
             entry += 1
         store(panel, hub, add(total, error))
         marks[hub] = 1
 
 
 @subkernel
-def multiply_dense(
-    packed: Array, frontier: Array, matrix: Array, height: int, width: int, panel: Array
+def multiply_strip(
+    packed: Array, frontier: Array, matrix: Array, height: int, first: int, panel: Array
 ) -> None:
-    """Add the product with a dense matrix, stored as `[strip, row, DENSE_COLUMNS]`."""
-    for first in range(0, width, DENSE_COLUMNS):
-        a = b = c = d = e = f = g = h = splat(0.0)
-        for entry in range(len(frontier)):
-            value = load(packed, entry)
-            row = first * height + np.int64(at(frontier, entry)) * DENSE_COLUMNS
-            prefetch(matrix, row + 1024)
-            a = multiply_add(value, splat(at(matrix, row)), a)
-            b = multiply_add(value, splat(at(matrix, row + 1)), b)
-            c = multiply_add(value, splat(at(matrix, row + 2)), c)
-            d = multiply_add(value, splat(at(matrix, row + 3)), d)
-            e = multiply_add(value, splat(at(matrix, row + 4)), e)
-            f = multiply_add(value, splat(at(matrix, row + 5)), f)
-            g = multiply_add(value, splat(at(matrix, row + 6)), g)
-            h = multiply_add(value, splat(at(matrix, row + 7)), h)
-        for offset, total in enumerate((a, b, c, d, e, f, g, h)):
-            _deposit(panel, first + offset, total)
+    """Add the product with the columns from `first` of a `[strip, row, DENSE_COLUMNS]` matrix."""
+    a = b = c = d = e = f = g = h = splat(0.0)
+    for entry in range(len(frontier)):
+        value = load(packed, entry)
+        row = first * height + np.int64(at(frontier, entry)) * DENSE_COLUMNS
+        prefetch(matrix, row + 1024)
+        a = multiply_add(value, splat(at(matrix, row)), a)
+        b = multiply_add(value, splat(at(matrix, row + 1)), b)
+        c = multiply_add(value, splat(at(matrix, row + 2)), c)
+        d = multiply_add(value, splat(at(matrix, row + 3)), d)
+        e = multiply_add(value, splat(at(matrix, row + 4)), e)
+        f = multiply_add(value, splat(at(matrix, row + 5)), f)
+        g = multiply_add(value, splat(at(matrix, row + 6)), g)
+        h = multiply_add(value, splat(at(matrix, row + 7)), h)
+    for offset, total in enumerate((a, b, c, d, e, f, g, h)):
+        _deposit(panel, first + offset, total)

@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, register_model
 
 LANES = 16
 MARKS = 64  # marks tested at once
+KEYS = 8  # 64-bit keys in one vector
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
@@ -144,6 +145,47 @@ def multiply(builder: Any, left: Any, right: Any) -> Any:
 @_instruction(_lanes)
 def multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, left, right, total)
+
+
+@_instruction(_lanes)
+def divide(builder: Any, left: Any, right: Any) -> Any:
+    """Zero in the lanes where `right` is not positive."""
+    zero = _VECTOR([0.0] * LANES)
+    return builder.select(builder.fcmp_ordered(">", right, zero), builder.fdiv(left, right), zero)
+
+
+@_instruction(_lanes)
+def maximum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@_instruction(_lanes)
+def minimum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@_instruction(_lanes)
+def absolute(builder: Any, value: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{LANES}f32", _VECTOR, value)
+
+
+@_instruction(_lanes)
+def square_root(builder: Any, value: Any) -> Any:
+    return _call(builder, f"llvm.sqrt.v{LANES}f32", _VECTOR, value)
+
+
+@_instruction(types.void)
+def insert_key(builder: Any, keys: Any, first: Any, key: Any) -> None:
+    """For KEYS of the ascending `keys`: `keys[j] = max(keys[j], min(keys[j + 1], key))`."""
+    kind, mask = ir.VectorType(_INT64, KEYS), ir.VectorType(_INT32, KEYS)
+    address = builder.bitcast(builder.gep(keys, [first]), kind.as_pointer())
+    own, after = (builder.load(builder.gep(address, [_INT64(n)]), align=8) for n in (0, 1))
+    # A shuffle, since a load across two fresh stores would wait for both.
+    following = builder.shuffle_vector(own, after, mask(list(range(1, KEYS + 1))))
+    one = builder.insert_element(kind(ir.Undefined), key, _INT32(0))
+    each = builder.shuffle_vector(one, one, mask([0] * KEYS))
+    least = _call(builder, f"llvm.smin.v{KEYS}i64", kind, following, each)
+    builder.store(_call(builder, f"llvm.smax.v{KEYS}i64", kind, own, least), address, align=8)
 
 
 @_instruction(types.int64)

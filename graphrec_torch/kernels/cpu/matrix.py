@@ -64,7 +64,7 @@ def rank_from_matrix(
     """Rank every profile. `strips[s, row]` holds one row's scores for sixteen items.
 
     All profiles read one strip before the next is loaded, so the strip stays in the cache.
-    `banned` (a bit for each item and user), `thresholds` and `heaps` come as zeros.
+    `banned` (a bit for each item and user), and `thresholds` come as zeros.
     """
     starts, columns, values = profiles
     excluded_starts, excluded_columns, _ = excluded

@@ -1,79 +1,24 @@
 """A whole walk and its ranking in one call, so that threads never wait for the GIL."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from graphrec_torch.kernels.cpu import hops
+from graphrec_torch.kernels.cpu.code import COPY, DENSE, HOP, SHARES, Array, Code, Rows, Workspace
 from graphrec_torch.kernels.cpu.compiling import kernel, subkernel
-from graphrec_torch.kernels.cpu.heap import admit, drain
-from graphrec_torch.kernels.cpu.hop_arrays import HopArrays
+from graphrec_torch.kernels.cpu.heap import admit_lanes, drain
 from graphrec_torch.kernels.cpu.lanes import (
     LANES,
-    MARKS,
     above,
     at,
     cut,
-    lane_of,
     load,
-    lowest_bit,
     multiply,
     prefetch,
     splat,
     store,
 )
 
-Array = np.ndarray
-Csr = tuple[Array, Array, Array]
-
-COPY, HOP, DENSE = range(3)
 PUSH_COST = 2  # a pushed edge reads and writes a vector, where a pulled edge only reads one
-
-# A step is `panels[target] += (scale * panels[source]) @ matrix`. Its arrays are (first, stop)
-# ranges of the code's integers or floats.
-STEP = np.dtype(
-    [(name, np.int64) for name in ("kind", "source", "target", "last_use", "height", "width")]
-    + [(name, np.int64, 2) for name in ("scale", "dense", *HopArrays._fields)]
-)
-
-
-class Code(NamedTuple):
-    """A walk as flat arrays. It starts in panel 0 and ends in panel `result`."""
-
-    steps: Array
-    integers: Array
-    floats: Array
-    input_positions: Array
-    item_positions: Array
-    item_order: Array
-    result: int
-
-
-class Workspace(NamedTuple):
-    """One thread's panels. Every kernel leaves them as clean as it found them."""
-
-    panels: Array
-    marks: Array
-    packed: Array
-    frontier: Array
-    thresholds: Array
-
-    @classmethod
-    def allocate(cls, panels: int, nodes: int) -> "Workspace":
-        vectors = aligned_zeros((panels + 1) * nodes * LANES).reshape(panels + 1, -1)
-        marks = np.zeros((panels, nodes + MARKS), np.uint8)
-        return cls(vectors[1:], marks, vectors[0], np.empty(nodes, np.int32), aligned_zeros(LANES))
-
-    @staticmethod
-    def size(panels: int, nodes: int) -> int:
-        return nodes * ((panels + 1) * LANES * 4 + panels + 4)
-
-
-def aligned_zeros(count: int) -> Array:
-    """Floats that start on a cache line, so that no node's lanes straddle two."""
-    memory = np.zeros(count + LANES, np.float32)
-    first = -memory.ctypes.data // 4 % LANES
-    return memory[first : first + count]
 
 
 @subkernel
@@ -88,10 +33,7 @@ def _run_step(step: np.void, code: Code, space: Workspace) -> None:
     frontier = space.frontier[:count]
 
     starts, targets = cut(integers, step["push_starts"]), cut(integers, step["push_targets"])
-    edges = 0
-    if kind == HOP:
-        for node in frontier:
-            edges += at(starts, node + 1) - at(starts, node)
+    edges = hops.edges_from(frontier, starts) if kind == HOP else 0
     pulling = edges * PUSH_COST > len(targets) + height + width
     if pulling:  # pulling finds a node's lanes by its number, so every node is packed
         frontier = space.frontier[:height]
@@ -99,11 +41,14 @@ def _run_step(step: np.void, code: Code, space: Workspace) -> None:
             frontier[node] = node
     hops.pack(source, frontier, scale, clear, space.packed)
 
-    if kind == COPY:
+    if kind == SHARES:
+        hops.to_shares(space.packed, frontier, cut(floats, step["dense"]), step["total"])
+    if kind in (COPY, SHARES):
         hops.add_packed(space.packed, frontier, target, marks)
     elif kind == DENSE:
         matrix = cut(floats, step["dense"])
-        hops.multiply_dense(space.packed, frontier, matrix, height, width, target)
+        for first in range(0, width, hops.DENSE_COLUMNS):
+            hops.multiply_strip(space.packed, frontier, matrix, height, first, target)
         hops.mark_all(marks[:width])
     else:
         chunk_hubs, pull_starts = (
@@ -128,16 +73,43 @@ def _run_step(step: np.void, code: Code, space: Workspace) -> None:
 
 
 @subkernel
-def _walk(code: Code, space: Workspace, profiles: Csr, users: Array) -> int:
-    """Walk one panel of users. The items reached are left in the frontier; return their count."""
+def walk(code: Code, space: Workspace, profiles: Rows, users: Array, steps: int) -> None:
+    """Take one panel of users through the first so many steps."""
     starts, columns, values = profiles
     for lane in range(len(users)):
         for entry in range(starts[users[lane]], starts[users[lane] + 1]):
             node = code.input_positions[columns[entry]]
             space.panels[0, node * LANES + lane] += values[entry] if len(values) else 1
             space.marks[0, node] = 1
-    for step in range(len(code.steps)):
+    for step in range(steps):
         _run_step(code.steps[step], code, space)
+
+
+@subkernel
+def pack_last_source(code: Code, space: Workspace) -> int:
+    """Move what the last step reads to `packed`, scaled. Count its nodes in the frontier."""
+    step = code.steps[len(code.steps) - 1]
+    marks, always = space.marks[step["source"]], np.bool_(True)
+    count = hops.find_frontier(marks, np.int64(0), step["height"], space.frontier, always)
+    frontier, scale = space.frontier[:count], cut(code.floats, step["scale"])
+    hops.pack(space.panels[step["source"]], frontier, scale, always, space.packed)
+    return count
+
+
+@subkernel
+def exclude(code: Code, space: Workspace, excluded: Rows, users: Array) -> None:
+    """Make the excluded scores NaN, which stays NaN in any sum and beats nothing."""
+    starts, columns, _ = excluded
+    for lane in range(len(users)):
+        for entry in range(starts[users[lane]], starts[users[lane] + 1]):
+            item = code.item_positions[columns[entry]]
+            space.panels[code.result, np.int64(item) * LANES + lane] = np.nan
+            space.marks[code.result, item] = 1
+
+
+@subkernel
+def reached_items(code: Code, space: Workspace) -> int:
+    """List the result's nodes in the frontier, clear their marks, and count them."""
     marks, items = space.marks[code.result], len(code.item_order)
     return hops.find_frontier(marks, np.int64(0), items, space.frontier, np.bool_(True))
 
@@ -146,23 +118,21 @@ def _walk(code: Code, space: Workspace, profiles: Csr, users: Array) -> int:
 def rank_users(
     code: Code,
     space: Workspace,
-    profiles: Csr,
+    profiles: Rows,
     users: Array,
     scale: Array,
-    excluded: Csr,
+    excluded: Rows,
     heaps: Array,
     items: Array,
     scores: Array,
 ) -> None:
     """Fill the users' rows of `items` and `scores` with their best positive scores."""
     panel, thresholds = space.panels[code.result], space.thresholds
-    starts, columns, _ = excluded
     for first in range(0, len(users), LANES):
         together = users[first : first + LANES]
-        reached = space.frontier[: _walk(code, space, profiles, together)]
-        for lane in range(len(together)):
-            for entry in range(starts[together[lane]], starts[together[lane] + 1]):
-                panel[code.item_positions[columns[entry]] * LANES + lane] = 0
+        walk(code, space, profiles, together, len(code.steps))
+        exclude(code, space, excluded, together)
+        reached = space.frontier[: reached_items(code, space)]
         store(thresholds, 0, splat(0.0))
         last = len(reached) - 1
         for entry in range(len(reached)):
@@ -170,11 +140,8 @@ def rank_users(
             item = np.int64(at(reached, entry))
             found = multiply(load(panel, item), splat(at(scale, item)))
             store(panel, item, splat(0.0))
-            better = above(found, load(thresholds, 0))  # items come in tie order, so > is enough
-            while better:
-                lane = lowest_bit(better)
-                thresholds[lane] = admit(heaps[lane], lane_of(found, lane), item)
-                better &= better - 1
+            if above(found, load(thresholds, 0)):
+                admit_lanes(heaps, thresholds, found, item)
         for lane in range(len(together)):
             drain(heaps[lane], code.item_order, items[together[lane]], scores[together[lane]])
 
@@ -183,7 +150,7 @@ def rank_users(
 def score_users(
     code: Code,
     space: Workspace,
-    profiles: Csr,
+    profiles: Rows,
     users: Array,
     scale: Array,
     user_stride: int,
@@ -194,7 +161,8 @@ def score_users(
     panel = space.panels[code.result]
     for first in range(0, len(users), LANES):
         together = users[first : first + LANES]
-        reached = space.frontier[: _walk(code, space, profiles, together)]
+        walk(code, space, profiles, together, len(code.steps))
+        reached = space.frontier[: reached_items(code, space)]
         for start in range(0, len(reached), 256):  # a stretch that stays in the first-level cache
             stretch = reached[start : start + 256]
             for lane in range(len(together)):
