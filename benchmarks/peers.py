@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 
 import cpu_peers
-import numpy as np
 import torch
 from problems import METHODS, Problem, joined, ranking, walk_of
 from threadpoolctl import threadpool_limits

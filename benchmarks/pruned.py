@@ -1,7 +1,7 @@
 """`neighbors` beside sparse-dot-topn, both pruned to 100 neighbours an item, in one run.
 
-The clock runs from SciPy matrices to everybody's lists of 20. Ties at the cut differ between the two,
-so they are compared by recall, on the sets that have test rows.
+The clock runs from SciPy matrices to everybody's lists of 20. Ties at the cut differ between the
+two, so they are compared by recall, on the sets that have test rows.
 
 python benchmarks/pruned.py [DATA ...]
 """

@@ -7,7 +7,7 @@ from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.profile import ProfilePart, column_slice
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator, Sparse
-from graphrec_torch.operators.shares import Shares
+from graphrec_torch.operators.arithmetic import Arithmetic, Value
 
 LEFT_OUT = -1e30  # added to the user's overlap with themselves, so that it gets no share
 
@@ -23,15 +23,7 @@ class UserCF(Algorithm):
     name = "user_cf"
 
     def formula(self, hops: Hops) -> Operator:
-        clicks, like = hops.user_item, hops.like
-        users, items = clicks.shape
-        history = column_slice(0, items, items + users, like)
-        oneself = column_slice(items, users, items + users, like)
-        # `Shares` takes the overlaps, and then k(u) as one further entry.
-        others, last = column_slice(0, users, users + 1, like), torch.full((items,), users)
-        own_degree = Sparse.from_rows(Csr.one_hot(last.to(like.device), users + 1), like)
-        overlaps = (history @ clicks.T + LEFT_OUT * oneself) @ others.T + history @ own_degree
-        return overlaps @ Shares(clicks.degree()) @ others @ clicks
+        return SimilarUsers(hops.user_item) @ hops.user_item
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
         return [ProfilePart("items"), ProfilePart("users")]
@@ -39,3 +31,25 @@ class UserCF(Algorithm):
     def similarity(self, hops: Hops) -> Operator:
         users, items = hops.user_item.shape
         return column_slice(0, items, items + users, hops.like).T @ self.formula(hops)
+
+
+class SimilarUsers(Operator):
+    """Each other user's share of the similarities."""
+
+    linear, has_steps = False, True
+
+    def __init__(self, clicks: Sparse):
+        (users, items), like = clicks.shape, clicks.anchor
+        super().__init__(items + users, users, like)
+        self.history = column_slice(0, items, items + users, like)
+        self.oneself = LEFT_OUT * column_slice(items, users, items + users, like)
+        self.total = Sparse.from_rows(Csr.one_hot(torch.zeros(items, device=like.device), 1), like)
+        self.overlap, self.degrees = clicks.T, clicks.degree()
+
+    def walk(self, x: Value, arithmetic: Arithmetic[Value]) -> Value:
+        items = self.history.walk(x, arithmetic)
+        overlaps = arithmetic.add(
+            self.overlap.walk(items, arithmetic), self.oneself.walk(x, arithmetic)
+        )
+        degrees = torch.as_tensor(arithmetic.factor(self.degrees))  # type: ignore[arg-type]
+        return arithmetic.shares(overlaps, self.total.walk(items, arithmetic), degrees)

@@ -206,6 +206,8 @@ class Engine:
         return pieces[0] if len(pieces) == 1 else tuple(map(torch.cat, zip(*pieces, strict=True)))
 
     def _run(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
+        if block.targets is not None and isinstance(self.runner, CpuRunner):
+            return (self.runner.ranks(block.profiles, block.targets, block.excluded, plan.schedule),)
         if block.k is None:
             scores = self.runner.scores(block.profiles, plan.schedule)
             if block.targets is None:

@@ -47,6 +47,8 @@ def forecast(program: Program, frequencies: Tensor, lanes: int, push_cost: int) 
             target = -hop(missed, None, matrix.edges.index, matrix.flipped, False)[:, 0].expm1()
         elif isinstance(matrix, Tensor):
             target = source.new_ones(step.width)
+        elif matrix is not None:  # shares, which change the target in place
+            target = reach[step.target]
         reach[step.target] = torch.maximum(target, reach.get(step.target, target))
 
     # One transfer, so that a GPU is waited for once.

@@ -34,14 +34,18 @@ def number_layers(program: Program, items: Numbering) -> dict[int, Numbering]:
     Any permutation gives the same scores, so two layers of one size can share theirs. By degree,
     neighbouring rows have similar lengths, and the ranking meets the likely winners first.
     """
-    degrees = {width: items.nodes.new_zeros(width) for width in program.widths()}
+    return {
+        width: items if width == len(items.nodes) else Numbering(degree)
+        for width, degree in layer_degrees(program).items()
+    }
+
+
+def layer_degrees(program: Program) -> dict[int, Tensor]:
+    degrees = {w: program.scale.new_zeros(w, dtype=torch.int32) for w in program.widths()}
     for matrix in distinct_matrices(program).values():
         degrees[matrix.shape[0]] += matrix.counts()
         degrees[matrix.shape[1]] += matrix.counts(incoming=True)
-    return {
-        width: items if width == len(items.nodes) else Numbering(degree)
-        for width, degree in degrees.items()
-    }
+    return degrees
 
 
 def matrix_key(matrix: Sparse) -> tuple[int, bool]:

@@ -25,6 +25,8 @@ SCORE_BYTES = 8  # one dense score, and its copy
 EXCLUSION_BYTES = 512  # on the item side, one item's bits for the 4,096 users of a task
 TINY_JOB = 2e7  # users × entries; either side is done in about a millisecond
 BLOCK_COST = 1e11  # under a minute on a CPU, so that results keep coming
+BOUNDED_SHARE = 1 / 16  # of the forecast cost, that is left with a bound on the last hop
+MOST_LISTED = 1 << 25  # items in a block's lists, which are held until it is complete
 SMALLEST_BLOCK = 4096  # users; BLOCK_COST never makes a block smaller than this
 MATRIX_COST = 1.5  # reading the dense matrix, relative to a panel, which is more often in cache
 RANKING_ROWS, WRITING_ROWS = 4, 8  # one user's ranking, and writing a matrix row, in rows read
@@ -42,6 +44,8 @@ class Planner:
         self.runner, self.program, self.job, self.items = runner, program, job, items
         self.users, self.inputs = len(job), job.profiles.width
         self.footprint = runner.footprint()
+        counts_ranks = job.targets is not None and isinstance(runner, CpuRunner)
+        self.holds_scores = job.k is None and not counts_ranks
 
     def plan(self, settings: Settings, budget: int, explain: bool, spans: Sequence[range]) -> Plan:
         footprint, per_user = self.footprint, self._bytes_per_user()
@@ -60,14 +64,15 @@ class Planner:
         if footprint.per_thread:  # leave a quarter of the budget for the blocks
             threads = max(1, min(threads, (budget - fixed) * 3 // 4 // footprint.per_thread))
         fixed += threads * footprint.per_thread
-        wanted = settings.block_size or self._best_block_size(expected, threads)
+        bound = self._bound(side, expected)
+        wanted = settings.block_size or self._best_block_size(expected, threads, bound is not None)
         block_size = max(min(wanted, (budget - fixed) // per_user, self.users), 1)
         matrix_block_size = self._matrix_block_size(budget - fixed) if side == "item" else 0
         # The matrix is complete before the first user is ranked, so the two share their memory.
         memory = fixed + max(block_size * per_user, matrix_block_size * footprint.per_matrix_row)
         return Plan(
             self.runner.name, self.users, side, block_size, matrix_block_size, threads, memory,
-            budget, expected.hops if expected else (), self._bound(side, expected), repeats,
+            budget, expected.hops if expected else (), bound, repeats,
         )  # fmt: skip
 
     def _bound(self, side: str, expected: Forecast | None) -> float | None:
@@ -108,7 +113,7 @@ class Planner:
         entries = len(job.profiles.indices)
         if self.inputs == 1:  # a list that all users share sorts their exclusions
             entries += len(job.excluded.indices)
-        results = SCORE_BYTES * self.items if k is None else LISTED_BYTES * k
+        results = SCORE_BYTES * self.items if self.holds_scores else LISTED_BYTES * (k or 1)
         ranking = self.footprint.per_candidate * min(GROUP * (k or 0), self.items)
         rows = ENTRY_BYTES * entries // max(self.users, 1)
         return max(self.footprint.per_user + results + ranking + rows, 1)
@@ -139,14 +144,15 @@ class Planner:
                 return "item", building
         return side, walking
 
-    def _best_block_size(self, expected: Forecast | None, threads: int) -> int:
+    def _best_block_size(self, expected: Forecast | None, threads: int, bounded: bool) -> int:
         """The block size if memory were no object."""
         footprint, lanes = self.footprint, self.runner.lanes
         on_numba = footprint.per_thread > 0
-        if on_numba and self.job.k is None:  # dense scores should still be cached when used
+        if on_numba and self.holds_scores:  # dense scores should still be cached when used
             return max(CPU_SCORES // max(self.items, 1) // lanes * lanes, 4 * lanes * threads)
         if on_numba and expected:
-            affordable = int(BLOCK_COST * lanes / (expected.cost + 1))
+            cost = expected.cost * (BOUNDED_SHARE if bounded else 1)
+            affordable = min(int(BLOCK_COST * lanes / (cost + 1)), MOST_LISTED // (self.job.k or 1))
             return min(footprint.block_size, max(affordable, SMALLEST_BLOCK))
         return footprint.block_size
 

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.errors import InputError
@@ -22,13 +21,13 @@ _LARGEST = 1e35  # of a scale: float32 ends at 3e38, and sums need some room
 
 @dataclass(frozen=True, eq=False)
 class SharesBy:
-    """Stands for a matrix in the step of a `Shares` operator. The last node's degree is 0."""
+    """As a step's matrix, it turns the target into shares, by the totals that the source holds."""
 
     degrees: Tensor
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.degrees), len(self.degrees)
+        return 1, len(self.degrees)
 
 
 StepMatrix = Sparse | Tensor | SharesBy | None
@@ -142,8 +141,8 @@ class _Recorder:
             return x if x.coefficient else y
         return self._new(self.widths[x.value], [(x, None), (y, None)])
 
-    def shares(self, x: _Scaled, degrees: Tensor) -> _Scaled:
-        return self._new(self.widths[x.value], [(x, SharesBy(F.pad(degrees.float(), (0, 1))))])
+    def shares(self, x: _Scaled, total: _Scaled, degrees: Tensor) -> _Scaled:
+        return self._new(self.widths[x.value], [(x, None), (total, SharesBy(degrees.float()))])
 
     def _new(self, width: int, terms: list[_Term]) -> _Scaled:
         self.widths.append(width)
@@ -186,8 +185,6 @@ class _Recorder:
         x, matrix = term
         inner = self.terms[x.value]
         if matrix is not None or x.diagonal is not None or uses[x.value] > 1 or len(inner) != 1:
-            return term
-        if isinstance(inner[0][1], SharesBy):
             return term
         uses[x.value] = 0
         return replace(inner[0][0], coefficient=x.coefficient * inner[0][0].coefficient), inner[0][

@@ -26,6 +26,7 @@ ENTRY_BYTES = 48  # an entry of a sparse matrix, while that is being built
 # Estimates of the eigensolver's work over all its rounds.
 HOPS_PER_VECTOR = 80  # the filters apply P some 40 times, at two hops each
 DENSE_PRODUCTS = 10  # of side × rank × rank, to orthogonalise and rotate the vectors
+_SAVED = "spectrum.values", "spectrum.vectors", "spectrum.spare"
 DENSE_SPEEDUP = 2  # of a multiply-add in a dense product, over one in a hop
 
 
@@ -34,11 +35,13 @@ class Spectrum(NamedTuple):
 
     `values[c]` holds component c's eigenvalues in falling order, and one more than it has vectors.
     Components share no item, so their vectors share columns: `vectors[i, j]` is item i's entry in
-    the j-th eigenvector of its own component.
+    the j-th eigenvector of its own component. `spare` has the solver's further vectors, which have
+    not converged, and serve only to start from after an update.
     """
 
     values: Tensor
     vectors: Tensor
+    spare: Tensor
     components: Components
 
     def kept(self, rank: int) -> Tensor:
@@ -64,6 +67,8 @@ def low_pass(hops: Hops, rank: int) -> Operator:
 def spectrum(hops: Hops, rank: int) -> Spectrum:
     """Enough eigenpairs for every rank up to `rank`. The largest so far is kept in `hops`."""
     rank = _useful_rank(components(hops), rank)
+    if Spectrum not in hops.memo and (stored := _stored(hops)):
+        hops.memo[Spectrum] = stored
     if Spectrum not in hops.memo or hops.memo[Spectrum].vectors.shape[1] < rank:
         needed, budget = memory_needed(hops, rank), hops.settings.budget(hops.like.device)
         if needed > budget:
@@ -72,8 +77,28 @@ def spectrum(hops: Hops, rank: int) -> Spectrum:
                 f"is {format_size(budget)}. Set a smaller rank, or allow more with memory=."
             )
         with torch.no_grad(), torch.autocast(hops.like.device.type, enabled=False):
-            hops.memo[Spectrum] = _decompose(hops, rank)
+            hops.memo[Spectrum], hops.start = _decompose(hops, rank), None
     return hops.memo[Spectrum]
+
+
+def spectrum_arrays(hops: Hops) -> dict[str, Tensor]:
+    """What a saved model holds of it."""
+    found = hops.memo.get(Spectrum)
+    return {} if found is None else dict(zip(_SAVED, found[:3], strict=True))
+
+
+def _stored(hops: Hops) -> Spectrum | None:
+    """Arrays that do not fit the graph are computed again."""
+    if any(name not in hops.stored or hops.stored[name].ndim != 2 for name in _SAVED):
+        return None
+    (values, vectors, spare), parts = (hops.stored[name] for name in _SAVED), components(hops)
+    fits = values.shape == ((parts.sides > 1).sum(), vectors.shape[1] + 1)
+    if not (
+        fits and len(vectors) == len(spare) == hops.user_item.shape[1] and vectors.sum().isfinite()
+    ):
+        return None
+    values = values.to(hops.like.device, torch.float32)
+    return Spectrum(values, vectors.to(hops.like), spare.to(hops.like), parts)
 
 
 def memory_needed(hops: Hops, rank: int) -> int:
@@ -89,7 +114,7 @@ def memory_needed(hops: Hops, rank: int) -> int:
         solver = max(solver, numbers * (8 if width == side else size))
     subgraph = hops.user_item.edges.count if len(parts.sides) > 1 else 0
     sparse_factor = rank * int(parts.items.counts[parts.sides > rank][1:].sum())
-    vectors = 3 * size * hops.user_item.shape[1] * rank
+    vectors = 4 * size * hops.user_item.shape[1] * rank  # with the spare ones, and two copies
     return vectors + max(solver + ENTRY_BYTES * subgraph, ENTRY_BYTES * sparse_factor)
 
 
@@ -123,23 +148,30 @@ def _batches(parts: Components) -> Iterator[tuple[range, int]]:
 def _decompose(hops: Hops, rank: int) -> Spectrum:
     parts, clicks = components(hops), hops.user_item
     values = hops.like.new_zeros(int((parts.sides > 1).sum()), rank + 1, dtype=torch.float32)
-    vectors = hops.like.new_zeros(clicks.shape[1], rank)
+    side = int(parts.sides.max(initial=0))
+    width = width if (width := working_width(side, rank)) < side else rank
+    vectors = hops.like.new_zeros(clicks.shape[1], width)
     for run, side in _batches(parts) if rank else ():
         items, count = parts.items.nodes(run), min(rank, side - 1)
         labels = parts.items.labels[items] - run.start
-        own_values, own_vectors = _of_batch(parts.subgraph(clicks, run), labels, side, count)
+        start = None if hops.start is None else hops.start[items]
+        own_values, own_vectors = _of_batch(parts.subgraph(clicks, run), labels, side, count, start)
         values[run.start : run.stop, : count + 1] = own_values
-        vectors[items, :count] = own_vectors.to(vectors.dtype)
-    return Spectrum(values, vectors, parts)
+        vectors[items, : own_vectors.shape[1]] = own_vectors.to(vectors.dtype)
+    return Spectrum(values, vectors[:, :rank], vectors[:, rank:], parts)
 
 
-def _of_batch(clicks: Sparse, labels: Tensor, side: int, rank: int) -> tuple[Tensor, Tensor]:
+def _of_batch(
+    clicks: Sparse, labels: Tensor, side: int, rank: int, start: Tensor | None
+) -> tuple[Tensor, Tensor]:
     """The eigenpairs of components of one side. `labels` holds each item's component."""
     users, items = clicks.shape
     half = clicks.degree(-0.5) @ clicks @ clicks.T.degree(-0.5)
     # AAᵀ has the same eigenvalues, so work on the side with fewer nodes.
     square = half @ half.T if users <= items else half.T @ half
-    values, vectors = eigenpairs(square, side, rank)
+    if start is not None and users <= items and working_width(side, rank) < side:
+        start = F.normalize(applied(half.T, start), dim=0)
+    values, vectors = eigenpairs(square, side, rank, start)
     # Ending with a hop gives items of the same users the same bits, so that their scores tie.
     vectors = applied(half if users <= items else square, vectors)
     membership = Sparse.from_rows(Csr.one_hot(labels, len(values)), clicks.anchor)

@@ -1,11 +1,14 @@
-"""The step of `operators.shares.Shares`, in torch's own operations."""
+"""The step that turns overlaps into shares of similarity, in torch's own operations."""
 
 import torch
 from torch import Tensor
 
 
-def shares(x: Tensor, degrees: Tensor, totals: Tensor) -> Tensor:
-    """For x of `[..., node, user]`, a degree for each node, and totals of `[..., 1, user]`."""
+def shares(x: Tensor, totals: Tensor, degrees: Tensor) -> Tensor:
+    """Each positive entry over the smaller of its total and its degree, scaled to sum to 1.
+
+    x is `[..., node, user]`, the totals are `[..., 1, user]`, and each node has a degree.
+    """
     similar = _divided(x.relu(), torch.minimum(totals, degrees[:, None]))
     # A float32 sum would round by the number of nodes, unconnected ones included.
     return _divided(similar, similar.sum(-2, keepdim=True, dtype=torch.float64).to(x.dtype))

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphrec_torch.errors import InputError, check_choice
@@ -43,7 +42,9 @@ class Arithmetic(Protocol[Value]):
     def dense(self, x: Value, matrix: Tensor) -> Value: ...
     def scale(self, x: Value, factor: float | Tensor) -> Value: ...
     def add(self, x: Value, y: Value) -> Value: ...
-    def shares(self, x: Value, degrees: Tensor) -> Value: ...
+
+    def shares(self, x: Value, total: Value, degrees: Tensor) -> Value:
+        """The one step that is not linear; see `kernels.shares`. `total` has a single node."""
 
 
 class Columns:
@@ -69,8 +70,8 @@ class Columns:
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         return x + y
 
-    def shares(self, x: Tensor, degrees: Tensor) -> Tensor:
-        return shares(x, F.pad(degrees, (0, 1)), x[-1:])
+    def shares(self, x: Tensor, total: Tensor, degrees: Tensor) -> Tensor:
+        return shares(x, total, degrees)
 
 
 class PlainColumns(Columns):

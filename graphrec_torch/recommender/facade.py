@@ -23,6 +23,7 @@ from graphrec_torch.data.log import as_log
 from graphrec_torch.engine import Settings
 from graphrec_torch.engine.settings import choose_device
 from graphrec_torch.errors import InputError, check_choice
+from graphrec_torch.formula import derived
 from graphrec_torch.formula.histories import Histories, InGraph, InOtherLog, Visitor
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.search import Search
@@ -232,7 +233,7 @@ class Recommender:
                 if graph.last_time is not None:
                     latest = end_of_log(graph.events["time"])
                 graph = graph.without(before=latest - pd.Timedelta(seconds=seconds))
-            return self._moved_to(graph)
+            return self._moved_to(graph, from_scratch=False)
 
     @_within_threads
     def forget(
@@ -253,11 +254,13 @@ class Recommender:
                     count = f"{unknown:,} of the {len(positions):,} {layer} to forget"
                     warnings.warn(f"The model does not know {count}.", stacklevel=3)
                 named[layer] = graph.ids(layer).take(positions[positions >= 0].numpy())
-            return self._moved_to(graph.without(**named, before=before))
+            return self._moved_to(graph.without(**named, before=before), from_scratch=True)
 
-    def _moved_to(self, graph: Graph) -> Self:
+    def _moved_to(self, graph: Graph, from_scratch: bool) -> Self:
         if graph is not (model := self.model).graph:
             hops = Hops(graph, settings=self.settings)
+            if not from_scratch:
+                derived.hand_on(model.hops, hops)
             self._model = Model(for_any_graph(model.algorithm), hops, model.choice)
         return self
 
@@ -507,8 +510,7 @@ class Recommender:
     @_within_threads
     def save(self, path: PathLike) -> None:
         """Write the ids, the graph and the settings to one file, atomically."""
-        model = self.model
-        saving.save(path, model.algorithm, model.graph, self.settings)
+        saving.save(path, self.model, self.settings)
 
     @classmethod
     def load(
@@ -522,9 +524,13 @@ class Recommender:
         Loading imports nothing, so an algorithm of your own must have been defined or imported.
         """
         with thread_limit(_settings(settings).threads):
-            algorithm, graph, saved = saving.load(path)
+            algorithm, graph, saved, arrays = saving.load(path)
         reading = {"weights": graph.weights, "fold_queries": graph.fold_queries}
-        return cls(algorithm, device, **{**reading, **saved, **settings}).fit(graph)
+        loaded = cls(algorithm, device, **{**reading, **saved, **settings})
+        with thread_limit(loaded.settings.threads):
+            derived.restore(hops := Hops(graph.to(loaded.device), settings=loaded.settings), arrays)
+            loaded._model = Model(algorithm, hops)
+        return loaded
 
     def __repr__(self) -> str:
         if model := self._model:

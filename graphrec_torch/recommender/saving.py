@@ -3,25 +3,30 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from graphrec_torch.algorithms import Algorithm, Trained
 from graphrec_torch.engine import Settings
 from graphrec_torch.errors import InputError
 from graphrec_torch.formula.algorithm import with_trained
+from graphrec_torch.formula.derived import to_save
 from graphrec_torch.formula.registry import CLASSES, is_built_in
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.output.files import PathLike
 from graphrec_torch.recommender import storage
+from graphrec_torch.recommender.model import Model
 
 
 class Saved(NamedTuple):
     algorithm: Algorithm
     graph: Graph
     settings: dict[str, Any]
+    derived: dict[str, np.ndarray]
 
 
-def save(path: PathLike, algorithm: Algorithm, graph: Graph, settings: Settings) -> None:
+def save(path: PathLike, model: Model, settings: Settings) -> None:
+    algorithm = model.algorithm
     states = {part.digest: part.state() for part in algorithm.parts() if isinstance(part, Trained)}
     config = {
         "algorithm": algorithm.lasting_config(),
@@ -30,11 +35,12 @@ def save(path: PathLike, algorithm: Algorithm, graph: Graph, settings: Settings)
         "trained": {digest: about for digest, (about, _) in states.items()},
     }
     arrays = {
-        f"{digest}/{name}": array.numpy()
+        f"trained/{digest}/{name}": array.numpy()
         for digest, (_, own) in states.items()
         for name, array in own.items()
     }
-    storage.save(path, graph, config, arrays)
+    arrays |= {f"derived/{name}": array for name, array in to_save(model.hops).items()}
+    storage.save(path, model.graph, config, arrays)
 
 
 def load(path: PathLike) -> Saved:
@@ -45,14 +51,15 @@ def load(path: PathLike) -> Saved:
 
     def trained(its_config: Mapping[str, Any]) -> Trained:
         digest = its_config["digest"]
-        own = {
-            name.removeprefix(f"{digest}/"): torch.from_numpy(array)
-            for name, array in arrays.items()
-            if name.startswith(f"{digest}/")
-        }
+        own = {n: torch.from_numpy(a) for n, a in _under(f"trained/{digest}/", arrays).items()}
         return Trained.from_state(its_config, config["trained"][digest], own)
 
-    return Saved(with_trained(config["algorithm"], trained), graph, config["settings"])
+    algorithm = with_trained(config["algorithm"], trained)
+    return Saved(algorithm, graph, config["settings"], _under("derived/", arrays))
+
+
+def _under(prefix: str, arrays: storage.Arrays) -> storage.Arrays:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def _class_name(kind: type) -> str:

@@ -44,12 +44,12 @@ _HEAD_BYTES = 256  # safetensors starts with its metadata, in which the checksum
 Arrays = dict[str, np.ndarray]
 
 
-def save(path: PathLike, graph: Graph, config: Mapping[str, Any], trained: Arrays) -> None:
-    """Write the file whole, or leave the one that is there."""
+def save(path: PathLike, graph: Graph, config: Mapping[str, Any], extras: Arrays) -> None:
+    """Write the file whole, or leave the one that is there. `extras` are trained or derived."""
     check_destination(path)
     parts = graph.parts
     arrays = {f"ids/{name}": _packed(pa.table({"id": graph.ids(name)})) for name in parts.layers}
-    arrays |= {f"trained/{name}": array for name, array in trained.items()}
+    arrays |= extras
     if parts.events is not None:
         arrays["events"] = _packed(parts.events)
     for name, edges in graph.edge_sets.items():
@@ -78,10 +78,8 @@ def load(path: PathLike) -> tuple[Graph, dict[str, Any], Arrays]:
         about = header["graph"]
         if header["format"] == 1:
             about, arrays = _from_format_1(about, arrays)
-        trained = {
-            n.removeprefix("trained/"): arrays[n] for n in arrays if n.startswith("trained/")
-        }
-        return _graph(about, arrays), header["config"], trained
+        extras = {n: arrays[n] for n in arrays if n.startswith(("trained/", "derived/"))}
+        return _graph(about, arrays), header["config"], extras
 
 
 def is_of_the_example(path: PathLike) -> bool:

@@ -24,11 +24,12 @@ from graphrec_torch.kernels.cpu.hop_arrays import padded
 from graphrec_torch.kernels.cpu.hops import SPARE
 from graphrec_torch.kernels.cpu.lanes import LANES
 from graphrec_torch.kernels.cpu.matrix import rank_from_matrix
+from graphrec_torch.kernels.cpu.target_ranks import count_ranks
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
-BLOCK_SIZE = 1 << 18  # the more users to choose from, the more alike a panel's are
+BLOCK_SIZE = 1 << 21  # the more users to choose from, the more alike a panel's are
 TRIAL_USERS = 4 * LANES  # on whom a bound is tried
 
 
@@ -97,7 +98,7 @@ class CpuRunner(PanelRunner):
         profiles, k, users = job.profiles.take(some), job.k, np.arange(TRIAL_USERS)
         rows, scale, barred = self._ranking_job(profiles, job.excluded.take(some), job.allowed)
         space, caps = self._workspace(), self._caps(scale)
-        own = Scratch.allocate(len(space.frontier), k)
+        own = Scratch.allocate(len(space.frontier), k)._replace(is_trial=True)
 
         def work(ratio: float) -> tuple[float, float]:
             own.work[:], lists, bound = 0, empty_lists(profiles, k), Bound.of(caps, ratio)
@@ -149,6 +150,32 @@ class CpuRunner(PanelRunner):
         self._score_into(
             out.ravel(), out.shape[1], self.items.nodes.numpy(), profiles, schedule.threads
         )
+        return torch.from_numpy(out)
+
+    def ranks(self, profiles: Csr, targets: Csr, excluded: Csr, schedule: Schedule) -> Tensor:
+        """As `average_ranks` of the scores, which are never written out."""
+        code, (rows, scale, barred) = self.code, self._ranking_job(profiles, excluded, None)
+        wanted, lengths = targets.arrays(), targets.lengths().numpy()
+        ranks = np.empty(len(targets.indices))
+
+        def count(space: Workspace, users: np.ndarray) -> None:
+            shape = lengths[users].max(), LANES
+            scratch = np.zeros(shape, np.float32), np.zeros(shape)
+            count_ranks(code, space, rows, users, scale, barred, wanted, *scratch, ranks)
+
+        self._run_in_tasks(count, profiles, schedule.threads)
+        return torch.from_numpy(ranks)
+
+    def map_columns(self, x: Tensor, threads: int) -> Tensor:
+        """The program on each column of a dense float32 `[input, column]` matrix."""
+        code, scale, columns = self.code, self.scale, x.contiguous().numpy()
+        out = np.empty((len(scale), x.shape[1]), np.float32)
+
+        def task(first: int) -> None:
+            cpu_walk.map_columns(code, space := self._workspace(), columns, first, scale, out)
+            self.idle.append(space)
+
+        in_threads(task, range(0, x.shape[1], LANES), threads)
         return torch.from_numpy(out)
 
     def from_item_side(self, block_size: int, schedule: Schedule) -> "StripRanker":

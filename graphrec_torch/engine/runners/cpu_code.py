@@ -53,8 +53,8 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
             for name, span in bounds[matrix_key(step.matrix)].items():
                 record[name] = span
         elif isinstance(step.matrix, SharesBy):
-            record["kind"], record["total"] = SHARES, int(sources.positions[-1])
-            record["dense"] = pools.add(step.matrix.degrees[sources.nodes].numpy())
+            degrees = step.matrix.degrees[targets.nodes]
+            record["kind"], record["dense"] = SHARES, pools.add(degrees.numpy())
         elif step.matrix is not None:
             strips = _strips(step.matrix.detach(), sources.nodes, targets.nodes)
             record["kind"], record["dense"] = DENSE, pools.add(strips.numpy())

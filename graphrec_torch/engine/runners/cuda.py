@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from graphrec_torch.engine.numbering import Numbering
-from graphrec_torch.engine.program import INPUT, Program
+from graphrec_torch.engine.program import INPUT, Program, SharesBy
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
 from graphrec_torch.engine.runners.cuda_steps import (
-    DeviceShares,
     DeviceStep,
     Hop,
     Way,
@@ -199,9 +198,8 @@ class _Walk:
             x = self._scaled(step)[:, : len(step.matrix)].mT.contiguous()
             product = matmul(x, step.matrix).mT
             out.add_(product) if add else out.copy_(product)
-        elif isinstance(step.matrix, DeviceShares):  # always the only term of its target
-            x = self._scaled(step)[:, :rows]
-            out.copy_(shares(x, step.matrix.degrees, x.index_select(1, step.matrix.total)))
+        elif isinstance(step.matrix, SharesBy):
+            out.copy_(shares(out, self._scaled(step)[:, :1], step.matrix.degrees))
         else:
             terms = self._value(step.source).values[:, :rows], step.scale[:, None]
             out.addcmul_(*terms) if add else torch.mul(*terms, out=out)

@@ -3,7 +3,6 @@
 import functools
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -65,11 +64,6 @@ class Hop:
         return cls(nodes, nodes, None, size, size)
 
 
-class DeviceShares(NamedTuple):
-    degrees: Tensor
-    total: Tensor  # the position of the last node
-
-
 @dataclass(frozen=True)
 class DeviceStep:
     """A `Step` in the engine's order of nodes, with its layers padded to whole groups.
@@ -83,7 +77,7 @@ class DeviceStep:
     width: int
     last_use: bool
     scale: Tensor
-    matrix: Hop | Tensor | DeviceShares
+    matrix: Hop | Tensor | SharesBy
     reader_scale: Tensor | None
 
 
@@ -98,14 +92,13 @@ def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceS
     scales = {step: in_order(step.scale, orders[step.height]) for step in program.steps}
     prepared = []
     for number, step in enumerate(program.steps):
-        matrix: Hop | Tensor | DeviceShares
+        matrix: Hop | Tensor | SharesBy
         if isinstance(step.matrix, Sparse):
             matrix = hops[matrix_key(step.matrix)]
         elif step.matrix is None:
             matrix = copies(step.width)
         elif isinstance(step.matrix, SharesBy):
-            order = orders[step.width]
-            matrix = DeviceShares(in_order(step.matrix.degrees, order), order.positions[-1:])
+            matrix = SharesBy(in_order(step.matrix.degrees, orders[step.width]))
         else:
             matrix = step.matrix.detach().float()[orders[step.height].nodes]
             matrix = matrix[:, orders[step.width].nodes]  # apart, so two copies at most

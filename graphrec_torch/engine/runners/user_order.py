@@ -21,6 +21,10 @@ MANY_USERS = 4096  # for fewer, finding the regions costs more than it saves
 class UserOrder:
     def __init__(self, program: Program, inputs: Numbering):
         self.inputs, self.first = inputs, program.steps[0].matrix if program.steps else None
+        self.selection: Sparse | None = None  # of some columns, as a blend's members begin with
+        if isinstance(first := self.first, Sparse) and first.edges.count == first.shape[1]:
+            later = (step for step in program.steps if step.source == program.steps[0].target)
+            self.selection, self.first = first, next((step.matrix for step in later), None)
 
     def of(self, profiles: Csr) -> Tensor:
         """The users, with similar ones next to each other."""
@@ -61,4 +65,7 @@ class UserOrder:
             x = hop(x, None, index, matrix.flipped, False) / targets
             x = hop(x, None, index, not matrix.flipped, False) / sources
         # Centred, or all sums would have the same signs. Hubs count more, as they do in a walk.
-        return sources * (x - (sources * x).sum(0) / sources.sum())
+        x = sources * (x - (sources * x).sum(0) / sources.sum())
+        if (back := self.selection) is not None:
+            x = hop(x, None, back.edges.index, not back.flipped, False)
+        return x

@@ -66,6 +66,7 @@ class Scratch(NamedTuple):
     likely: Array
     likely_least: Array
     work: Array  # the edges walked, and those that whole hops would have walked
+    is_trial: bool = False  # only then are the latter counted
 
     @classmethod
     def allocate(cls, nodes: int, k: int) -> "Scratch":
@@ -235,7 +236,8 @@ def rank_users(
         together = users[first : first + LANES]
         walk(code, space, profiles, together, len(code.steps) - 1)
         frontier = space.frontier[: pack_last_source(code, space)]
-        own.work[1] += hops.edges_from(frontier, cut(code.integers, step["push_starts"]))
+        if own.is_trial:
+            own.work[1] += hops.edges_from(frontier, cut(code.integers, step["push_starts"]))
         heaviest = splat(0.0)
         for entry in range(len(frontier)):
             own.slots[np.uint32(at(frontier, entry))] = zero - entry

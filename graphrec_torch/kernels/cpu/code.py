@@ -16,7 +16,6 @@ COPY, HOP, DENSE, SHARES = range(4)
 # ranges of the code's integers or floats. `dense` is a dense matrix, or the degrees of SHARES.
 STEP = np.dtype(
     [(name, np.int64) for name in ("kind", "source", "target", "last_use", "height", "width")]
-    + [("total", np.int64)]
     + [(name, np.int64, 2) for name in ("scale", "dense", *HopArrays._fields)]
 )
 

@@ -95,19 +95,19 @@ def two_sum(total: Any, error: Any, value: Any) -> tuple[Any, Any]:
 
 
 @subkernel
-def to_shares(packed: Array, frontier: Array, degrees: Array, total_node: int) -> None:
-    """The step of `operators.shares.Shares`, in place."""
-    own = total = error = splat(0.0)
+def to_shares(panel: Array, frontier: Array, totals: Any, degrees: Array) -> None:
+    """As `kernels.shares`, in place."""
+    total = error = splat(0.0)
     for entry in range(len(frontier)):
-        if at(frontier, entry) == total_node:
-            own = load(packed, entry)
-    for entry in range(len(frontier)):
-        degree = minimum(own, splat(at(degrees, at(frontier, entry))))
-        share = divide(maximum(load(packed, entry), splat(0.0)), degree)
-        store(packed, entry, share)
+        prefetch(panel, np.int64(at(frontier, min(entry + 2 * AHEAD, len(frontier) - 1))) * LANES)
+        node = at(frontier, entry)
+        degree = minimum(totals, splat(at(degrees, node)))
+        share = divide(maximum(load(panel, node), splat(0.0)), degree)
+        store(panel, node, share)
         total, error = two_sum(total, error, share)
-    for entry in range(len(frontier)):
-        store(packed, entry, divide(load(packed, entry), add(total, error)))
+    factor = divide(splat(1.0), add(total, error))
+    for node in frontier:
+        store(panel, node, multiply(load(panel, node), factor))
 
 
 @subkernel

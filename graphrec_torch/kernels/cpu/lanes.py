@@ -174,6 +174,13 @@ def square_root(builder: Any, value: Any) -> Any:
     return _call(builder, f"llvm.sqrt.v{LANES}f32", _VECTOR, value)
 
 
+@_instruction(_lanes)
+def half_ranks_ahead(builder: Any, score: Any, own: Any) -> Any:
+    """2 in the lanes where `score` is above `own`, 1 where they are equal, and else 0."""
+    tied = builder.select(builder.fcmp_ordered("==", score, own), _VECTOR([1.0] * LANES), _VECTOR([0.0] * LANES))
+    return builder.select(builder.fcmp_ordered(">", score, own), _VECTOR([2.0] * LANES), tied)
+
+
 @_instruction(types.void)
 def insert_key(builder: Any, keys: Any, first: Any, key: Any) -> None:
     """For KEYS of the ascending `keys`: `keys[j] = max(keys[j], min(keys[j + 1], key))`."""

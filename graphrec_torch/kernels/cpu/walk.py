@@ -41,10 +41,12 @@ def _run_step(step: np.void, code: Code, space: Workspace) -> None:
             frontier[node] = node
     hops.pack(source, frontier, scale, clear, space.packed)
 
-    if kind == SHARES:
-        hops.to_shares(space.packed, frontier, cut(floats, step["dense"]), step["total"])
-    if kind in (COPY, SHARES):
+    if kind == COPY:
         hops.add_packed(space.packed, frontier, target, marks)
+    elif kind == SHARES:
+        totals = load(space.packed, 0) if count else splat(0.0)
+        count = hops.find_frontier(marks, np.int64(0), width, space.frontier, np.bool_(False))
+        hops.to_shares(target, space.frontier[:count], totals, cut(floats, step["dense"]))
     elif kind == DENSE:
         matrix = cut(floats, step["dense"])
         for first in range(0, width, hops.DENSE_COLUMNS):
@@ -144,6 +146,27 @@ def rank_users(
                 admit_lanes(heaps, thresholds, found, item)
         for lane in range(len(together)):
             drain(heaps[lane], code.item_order, items[together[lane]], scores[together[lane]])
+
+
+@kernel
+def map_columns(
+    code: Code, space: Workspace, x: Array, first: int, scale: Array, out: Array
+) -> None:
+    """Walk the LANES columns from `first` of the dense `[input, column]` x into those of `out`."""
+    panel, count = space.panels[code.result], min(LANES, x.shape[1] - first)
+    for node in range(len(x)):
+        row = np.int64(code.input_positions[node]) * LANES
+        for lane in range(count):
+            space.panels[0, row + lane] = x[node, first + lane]
+    hops.mark_all(space.marks[0, : len(x)])
+    for step in range(len(code.steps)):
+        _run_step(code.steps[step], code, space)
+    reached_items(code, space)
+    for item in range(len(out)):
+        position = np.int64(code.item_positions[item])
+        for lane in range(count):
+            out[item, first + lane] = panel[position * LANES + lane] * scale[position]
+        store(panel, position, splat(0.0))
 
 
 @kernel
