@@ -13,7 +13,7 @@ from graphrec_torch.algorithms.diffusion import Diffusion
 from graphrec_torch.algorithms.hybrid import Hybrid
 from graphrec_torch.errors import check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
-from graphrec_torch.formula.eigensolver import FixedColumns
+from graphrec_torch.formula.columns import column_map
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.ranges import OneOf, Range, Ranks, Space
 from graphrec_torch.formula.reranking import Reranking
@@ -21,6 +21,7 @@ from graphrec_torch.formula.spectrum import low_pass, low_pass_cost, spectrum
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.operators import Chebyshev, Identity, Operator
+from graphrec_torch.threads import thread_count
 
 # From a history item's weight growing with its degree, to falling almost in proportion to it.
 BETA = Range(-0.3, 0.9)
@@ -129,7 +130,7 @@ class Terms:
         degrees = clicks.T.degree()(hops.like.new_ones(clicks.shape[1])).float()
         self.degrees = degrees.where(degrees > 0, 1)  # no walk reaches an item without edges
         self.log_degrees = self.degrees[candidates].log()
-        self.plateau, self.arithmetic = ChebyCF(order).plateau(hops), FixedColumns(torch.float32)
+        self.step = column_map(ChebyCF(order).plateau(hops).operator, torch.float32)
         found = spectrum(hops, max(ranks))
         self.vectors = found.vectors[:, : max(ranks)].float().contiguous()
         component = found.components.users.labels[users]
@@ -137,7 +138,10 @@ class Terms:
 
         odd = (order + 1) // 2
         self.terms = self.degrees.new_zeros(odd + len(ranks), len(BETA_NODES), *candidates.shape)
-        histories, panel = clicks.rows().take(users), 64 if candidates.is_cuda else 8
+        histories, panel = (
+            clicks.rows().take(users),
+            64 if candidates.is_cuda else 4 * thread_count(),
+        )
         for first in range(0, len(users), panel):
             stop = min(first + panel, len(users))
             terms, items = self.terms[:, :, first:stop], candidates[first:stop]
@@ -172,7 +176,10 @@ class Terms:
         start[seen, history.row_indices()] = weights * self.degrees[seen, None].sqrt()
         previous, x, scale = None, start.flatten(1), self.degrees[items].rsqrt()
         for degree in range(1, 2 * len(out)):
-            previous, x = x, self.plateau.basis(x, self.arithmetic, previous)
+            previous, x = (
+                x,
+                self.step(x) if previous is None else self.step(x).mul_(2).sub_(previous),
+            )
             if degree % 2:
                 out[degree // 2] = x.view_as(start)[items, users[:, None]].permute(2, 0, 1) * scale
 

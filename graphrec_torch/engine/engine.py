@@ -15,6 +15,7 @@ from graphrec_torch.engine.planner import Planner
 from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.runners.cpu import CpuRunner
 from graphrec_torch.engine.runners.dense import DenseRunner
+from graphrec_torch.engine.runners.panels import LastLayout
 from graphrec_torch.engine.runners.plain import PlainRunner
 from graphrec_torch.engine.runners.protocol import Ranker, Runner
 from graphrec_torch.engine.runners.rankers import SharedListRanker
@@ -33,8 +34,14 @@ logger = logging.getLogger(__name__)
 class Engine:
     """Applies a fixed operator. Among equal scores the higher `popularity` wins, then the index."""
 
-    def __init__(self, operator: Operator, popularity: Tensor, settings: Settings | None = None):
-        self.operator, self.popularity = operator, popularity
+    def __init__(
+        self,
+        operator: Operator,
+        popularity: Tensor,
+        settings: Settings | None = None,
+        last: LastLayout | None = None,
+    ):
+        self.operator, self.popularity, self._last = operator, popularity, last
         self.settings = settings or Settings()
         if self.settings.side == "item" and not operator.is_linear():  # it has no matrix
             self.settings = replace(self.settings, side="user")
@@ -125,10 +132,10 @@ class Engine:
         if backend == "auto" and self.operator.device.type == "cpu":
             if SparseRowsRunner.can_run(self.program):
                 return SparseRowsRunner(self.program, self._items)
-            return CpuRunner(self.program, self._items, threads)
+            return CpuRunner(self.program, self._items, threads, self._last)
         from graphrec_torch.engine.runners.cuda import CudaRunner  # imports Triton
 
-        return CudaRunner(self.program, self._items, threads)
+        return CudaRunner(self.program, self._items, threads, self._last)
 
     @cached_property
     def _items(self) -> Numbering:
@@ -207,7 +214,9 @@ class Engine:
 
     def _run(self, plan: Plan, block: Job) -> tuple[Tensor, ...]:
         if block.targets is not None and isinstance(self.runner, CpuRunner):
-            return (self.runner.ranks(block.profiles, block.targets, block.excluded, plan.schedule),)
+            return (
+                self.runner.ranks(block.profiles, block.targets, block.excluded, plan.schedule),
+            )
         if block.k is None:
             scores = self.runner.scores(block.profiles, plan.schedule)
             if block.targets is None:

@@ -1,33 +1,20 @@
 """The leading eigenpairs of a symmetric operator whose spectrum lies in [0, 1]."""
 
-import functools
 import math
 
 import torch
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Numbering, layer_degrees
-from graphrec_torch.engine.program import Program
-from graphrec_torch.engine.runners.cpu import CpuRunner
 from graphrec_torch.errors import InputError
+from graphrec_torch.formula.columns import applied
 from graphrec_torch.kernels.dense import matmul
 from graphrec_torch.operators import Chebyshev, Identity, Operator
-from graphrec_torch.operators.arithmetic import Columns
-from graphrec_torch.threads import thread_count
 
 RESIDUAL = 1e-4  # the most that |P v - λ v| may be
 GROWTH = 1e8  # how far a filter may lift eigenvalue 1 before float32 loses the smaller ones
 ROUNDS = 40
 FRESH = 8  # vectors that are random even where there is a start
 DENSE = 1024  # up to this many nodes, a full decomposition is as quick
-
-
-class FixedColumns(Columns):
-    """For many panels on one graph: works out each diagonal only once."""
-
-    def __init__(self, dtype: torch.dtype):
-        super().__init__(dtype)
-        self.factor = functools.cache(self.factor)  # type: ignore[method-assign, assignment]
 
 
 def eigenpairs(
@@ -107,16 +94,3 @@ def _filter(square: Operator, cut: float) -> Operator:
 def _falling_eigenpairs(symmetric: Tensor) -> tuple[Tensor, Tensor]:
     values, vectors = torch.linalg.eigh(symmetric)
     return values.flip(-1), vectors.flip(-1)
-
-
-def applied(operator: Operator, columns: Tensor) -> Tensor:
-    """The operator on each column, in panels that stay in the cache."""
-    if columns.device.type == "cpu" and columns.dtype == torch.float32 and len(columns) > DENSE:
-        program, threads = Program.of(operator), thread_count()
-        order = Numbering(layer_degrees(program)[operator.shape[1]])
-        return CpuRunner(program, order, threads).map_columns(columns, threads)
-    arithmetic, panel = FixedColumns(columns.dtype), 256 if columns.is_cuda else 32
-    out = columns.new_empty(operator.shape[1], columns.shape[1])
-    for source, target in zip(columns.split(panel, 1), out.split(panel, 1), strict=True):
-        target.copy_(operator.walk(source.contiguous(), arithmetic))
-    return out

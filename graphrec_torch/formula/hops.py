@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from graphrec_torch.engine import Settings
+from graphrec_torch.engine.runners.panels import LastLayout
 from graphrec_torch.errors import InputError
 from graphrec_torch.formula.timeline import Timeline
 from graphrec_torch.graph.further_edges import column_of
@@ -19,6 +20,7 @@ class Hops:
 
     `settings` governs the work that some formulas need before they can be written down. `stored`
     has such work's results from a saved model, and `start` the eigenvectors from before an update.
+    A search sets `last_layout`, which its trials then share.
     """
 
     def __init__(
@@ -29,6 +31,7 @@ class Hops:
         self.memo: dict[Any, Any] = {}
         self.stored: Mapping[str, Tensor] = {}
         self.start: Tensor | None = None
+        self.last_layout: LastLayout | None = None
 
     def __getattr__(self, name: str) -> Sparse:
         """`hops.user_item`, `hops.user_user` and so on: each edge set, by its name."""

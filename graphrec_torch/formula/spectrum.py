@@ -14,8 +14,9 @@ from torch import Tensor
 
 from graphrec_torch.engine.memory import format_size
 from graphrec_torch.errors import InputError
+from graphrec_torch.formula.columns import applied
 from graphrec_torch.formula.components import Components, components
-from graphrec_torch.formula.eigensolver import applied, blocks_at_once, eigenpairs, working_width
+from graphrec_torch.formula.eigensolver import blocks_at_once, eigenpairs, working_width
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Diagonal, Identity, LowRank, Operator, Sparse, Sum

@@ -150,4 +150,5 @@ class Model:
         return Engine(self.operator.T, no_ties, self.hops.settings)
 
     def _engine(self, operator: Operator) -> Engine:
-        return Engine(operator, self.hops.user_item.counts(incoming=True), self.hops.settings)
+        popularity = self.hops.user_item.counts(incoming=True)
+        return Engine(operator, popularity, self.hops.settings, self.hops.last_layout)

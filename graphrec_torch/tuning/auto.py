@@ -111,7 +111,8 @@ class Auto:
                 finalists.append(blending.greedy_blend(validation, tuned))
             except InputError as error:
                 left_out["blend"] = str(error)
-        return Choice.among(finalists, validation, left_out)
+        may_prune = self.candidates is None and budget.seconds_left() != 0
+        return Choice.among(finalists, validation, left_out, may_prune)
 
     def _candidates(self, graph: Graph | None) -> tuple[list[Algorithm], list[Candidate]]:
         return given_candidates(self.candidates) if self.candidates else default_candidates(graph)

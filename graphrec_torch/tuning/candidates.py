@@ -120,9 +120,7 @@ def _tuned(space: SearchSpace, validation: Validation, budget: Budget, rebuilds:
     if space.ranges and budget.seconds == 0:
         raise InputError(OUT_OF_TIME)
     costliest = space.costliest(hops)
-    trials = (
-        costs.affordable_trials(validation, costliest, budget.trials) if rebuilds else budget.trials
-    )
+    trials = costs.affordable_trials(validation, costliest, budget.trials, rebuilds)
     if costs.is_too_slow(validation, costliest, trials if rebuilds else 1):
         raise InputError("It would take too long on a graph of this size.")
     if not space.ranges:

@@ -12,6 +12,7 @@ from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.metrics import Metric
 from graphrec_torch.tuning import costs
+from graphrec_torch.tuning.pruning import with_pruned
 from graphrec_torch.tuning.validation import Validation
 
 # Text that Hydra reads as the same text without quotes.
@@ -33,9 +34,16 @@ class Choice:
 
     @classmethod
     def among(
-        cls, finalists: Sequence[Algorithm], validation: Validation, left_out: Mapping[str, str]
+        cls,
+        finalists: Sequence[Algorithm],
+        validation: Validation,
+        left_out: Mapping[str, str],
+        may_prune: bool = False,
     ) -> Self:
-        """Measure the finalists in full, on the same users. Of equals, the earlier wins."""
+        """Measure the finalists in full, on the same users. Of equals, the earlier wins.
+
+        With `may_prune`, a cut of one to each item's neighbours wins if it is as good as the best.
+        """
         if not (finalists := list(dict.fromkeys(finalists))):
             raise _all_left_out(left_out)
         costliest = max(finalists, key=lambda finalist: finalist.cost(validation.hops))
@@ -51,10 +59,10 @@ class Choice:
                 refused[finalist.name] = str(error)
         if not rows:
             raise _all_left_out({**refused, **left_out})
+        rows.sort(key=lambda row: -row[1] if metric.higher_is_better else row[1])
+        if may_prune:
+            rows = with_pruned(rows, final)
         table = pd.DataFrame(rows, columns=["algorithm", str(metric)])
-        table = table.sort_values(
-            str(metric), ascending=not metric.higher_is_better, kind="stable", ignore_index=True
-        )
         return cls(table["algorithm"][0], table, str(final), {**refused, **left_out}, metric)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec_torch.data.foreign import as_frame
+from graphrec_torch.engine.runners.panels import LastLayout
 from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.data import cut_rows, ownerless_edges, with_edges_by_id
 from graphrec_torch.evaluation.holdout import Holdout
@@ -65,6 +66,7 @@ class TrainingData:
             if isinstance(split, RandomSplit | LeaveLastOut):
                 split = _OfSampledUsers(split, sample, seed)
             whole = Holdout.of(data, split, self.recommender, exclude_seen=exclude_seen)
+            whole.hops.last_layout = LastLayout()
             return whole.sample(sample, seed)
 
         folds = [fold(self.data, split)]

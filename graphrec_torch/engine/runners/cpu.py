@@ -11,8 +11,8 @@ from graphrec_torch.engine.jobs import Job
 from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.runners.cpu_bound import best_ratio
-from graphrec_torch.engine.runners.cpu_code import assemble
-from graphrec_torch.engine.runners.panels import PanelRunner
+from graphrec_torch.engine.runners.cpu_code import assemble, hop_layouts
+from graphrec_torch.engine.runners.panels import LastLayout, PanelRunner
 from graphrec_torch.engine.runners.protocol import WATCHER, Footprint, Schedule, empty_lists
 from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.cpu import bounded_hop, bounded_product
@@ -36,8 +36,10 @@ TRIAL_USERS = 4 * LANES  # on whom a bound is tried
 class CpuRunner(PanelRunner):
     name, lanes, push_cost, small_job = "Numba", LANES, cpu_walk.PUSH_COST, 4096
 
-    def __init__(self, program: Program, items: Numbering, threads: int):
-        super().__init__(program, items, threads)
+    def __init__(
+        self, program: Program, items: Numbering, threads: int, last: LastLayout | None = None
+    ):
+        super().__init__(program, items, threads, last)
         # So many panels, each of the widest layer and the partial sums of the hubs' chunks.
         self.workspace_shape = (
             program.most_alive(),
@@ -56,7 +58,8 @@ class CpuRunner(PanelRunner):
 
     @cached_property
     def code(self) -> Code:
-        return assemble(self.program, self.orders, self.threads)
+        hops = self.laid_out("hops", lambda: hop_layouts(self.program, self.orders, self.threads))
+        return assemble(self.program, self.orders, hops)
 
     @cached_property
     def scale(self) -> np.ndarray:

@@ -13,6 +13,8 @@ from graphrec_torch.kernels.cpu.hops import DENSE_COLUMNS, SPARE
 from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
+Layouts = dict[tuple[int, bool], HopArrays]  # by `matrix_key`
+
 
 class _Pools:
     """Collects the code's arrays into one of integers and one of floats."""
@@ -32,11 +34,11 @@ class _Pools:
         return self.sizes[kind] - array.size, self.sizes[kind]
 
 
-def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Code:
+def assemble(program: Program, orders: dict[int, Numbering], hops: Layouts) -> Code:
     pools = _Pools()
     bounds = {
         key: {name: pools.add(array) for name, array in layout._asdict().items()}
-        for key, layout in _layouts(program, orders, threads).items()
+        for key, layout in hops.items()
     }
     steps = np.zeros(len(program.steps), STEP)
     panels = {INPUT: 0}  # which of the workspace's panels holds each live value
@@ -69,9 +71,7 @@ def assemble(program: Program, orders: dict[int, Numbering], threads: int) -> Co
     return Code(steps, integers, floats, *numbering, panels[program.result])
 
 
-def _layouts(
-    program: Program, orders: dict[int, Numbering], threads: int
-) -> dict[tuple[int, bool], HopArrays]:
+def hop_layouts(program: Program, orders: dict[int, Numbering], threads: int) -> Layouts:
     def one(matrix: Sparse) -> HopArrays:
         sources, targets = (orders[size] for size in matrix.shape)
         numbering = sources.nodes, targets.positions, matrix.counts(incoming=True)[targets.nodes]

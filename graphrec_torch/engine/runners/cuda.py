@@ -7,7 +7,7 @@ from threading import get_ident
 import torch
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Numbering
+from graphrec_torch.engine.numbering import Numbering, distinct_matrices
 from graphrec_torch.engine.program import INPUT, Program, SharesBy
 from graphrec_torch.engine.ranking import CANDIDATE_BYTES, GROUP, best_of
 from graphrec_torch.engine.runners.cuda_steps import (
@@ -18,7 +18,7 @@ from graphrec_torch.engine.runners.cuda_steps import (
     in_order,
     ways,
 )
-from graphrec_torch.engine.runners.panels import PanelRunner
+from graphrec_torch.engine.runners.panels import LastLayout, PanelRunner
 from graphrec_torch.engine.runners.protocol import GPU_SCORES, Footprint, Schedule
 from graphrec_torch.engine.runners.rankers import MatrixRanker
 from graphrec_torch.kernels.chunks import CHUNK
@@ -45,8 +45,10 @@ class _Panels:
 class CudaRunner(PanelRunner):
     name, lanes, push_cost, small_job = "Triton", LANES, PUSH_COST, LANES
 
-    def __init__(self, program: Program, items: Numbering, threads: int):
-        super().__init__(program, items, threads)
+    def __init__(
+        self, program: Program, items: Numbering, threads: int, last: LastLayout | None = None
+    ):
+        super().__init__(program, items, threads, last)
         self.device = items.nodes.device
         # Panels of zeros to use again, since clearing a frontier costs less than filling anew.
         # They are kept by thread and shape, because threads may be on different streams.
@@ -68,7 +70,9 @@ class CudaRunner(PanelRunner):
 
     @cached_property
     def steps(self) -> list[DeviceStep]:
-        return device_steps(self.program, self.orders)
+        matrices = distinct_matrices(self.program).items()
+        hops = self.laid_out("hops", lambda: {key: Hop.of(m, self.orders) for key, m in matrices})
+        return device_steps(self.program, self.orders, hops)
 
     @cached_property
     def scale(self) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphrec_torch.engine.numbering import Numbering, distinct_matrices, matrix_key
+from graphrec_torch.engine.numbering import Numbering, matrix_key
 from graphrec_torch.engine.program import Program, SharesBy, Step
 from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.kernels.chunks import CHUNK, ChunkedCsr
@@ -86,8 +86,9 @@ def in_order(values: Tensor, order: Numbering) -> Tensor:
     return F.pad(values[order.nodes], (0, padded(len(values)) - len(values)))
 
 
-def device_steps(program: Program, orders: dict[int, Numbering]) -> list[DeviceStep]:
-    hops = {key: Hop.of(matrix, orders) for key, matrix in distinct_matrices(program).items()}
+def device_steps(
+    program: Program, orders: dict[int, Numbering], hops: dict[tuple[int, bool], Hop]
+) -> list[DeviceStep]:
     copies = functools.cache(lambda size: Hop.identity(size, program.scale.device))
     scales = {step: in_order(step.scale, orders[step.height]) for step in program.steps}
     prepared = []

@@ -177,7 +177,9 @@ def square_root(builder: Any, value: Any) -> Any:
 @_instruction(_lanes)
 def half_ranks_ahead(builder: Any, score: Any, own: Any) -> Any:
     """2 in the lanes where `score` is above `own`, 1 where they are equal, and else 0."""
-    tied = builder.select(builder.fcmp_ordered("==", score, own), _VECTOR([1.0] * LANES), _VECTOR([0.0] * LANES))
+    tied = builder.select(
+        builder.fcmp_ordered("==", score, own), _VECTOR([1.0] * LANES), _VECTOR([0.0] * LANES)
+    )
     return builder.select(builder.fcmp_ordered(">", score, own), _VECTOR([2.0] * LANES), tied)
 
 
