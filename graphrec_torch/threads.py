@@ -5,7 +5,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -17,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 _LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
+# What the innermost `thread_limit` was given, and the count that followed.
+_ASKED: ContextVar[tuple[int | None, int] | None] = ContextVar("asked", default=None)
 
 
 def thread_count() -> int:
@@ -24,14 +26,26 @@ def thread_count() -> int:
     return _LIMIT.get() or min(torch.get_num_threads(), _usable_cores())
 
 
-@contextmanager
-def thread_limit(threads: int | None) -> Iterator[None]:
+def thread_limit(threads: int | None) -> AbstractContextManager[None]:
     """Keep the work inside to so many threads, or with None to `thread_count()`.
 
     A generator must not yield inside it, which would limit its caller too: use `limited`.
     """
-    with _in_this_thread(threads or thread_count()), _ARROW.limit(threads or _usable_cores()):
-        yield
+    is_in_force = _LIMIT.get() is not None and _ASKED.get() == (threads, _LIMIT.get())
+    return nullcontext() if is_in_force else _limit(threads)
+
+
+@contextmanager
+def _limit(threads: int | None) -> Iterator[None]:
+    with (
+        _in_this_thread(count := threads or thread_count()),
+        _ARROW.limit(threads or _usable_cores()),
+    ):
+        token = _ASKED.set((threads, count))
+        try:
+            yield
+        finally:
+            _ASKED.reset(token)
 
 
 def limited(results: Iterator[Result], threads: int | None) -> Iterator[Result]:

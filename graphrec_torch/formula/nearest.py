@@ -5,19 +5,24 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from graphrec_torch.engine import Engine
 from graphrec_torch.engine.memory import format_size
+from graphrec_torch.engine.program import INPUT, Step
 from graphrec_torch.errors import InputError
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.graph.edges import check_limit
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Operator, Sparse
+from graphrec_torch.operators import Diagonal, Operator, Sparse
+from graphrec_torch.threads import in_threads
 
 PAIR_BYTES = 64  # a pair, while its matrix is being built
+FEW_EDGES = 8192  # that the walk from one input takes, on average
+SORTED_AT_ONCE = 1 << 17  # pairs, which stay in the cache
 MOST_KEPT = 4  # matrices, since a search builds one in every trial
 _PARTS = "indptr", "indices", "values"
 
@@ -74,31 +79,49 @@ def nearest(operator: Operator, hops: Hops, n: int | None, own: Csr, key: str) -
     inputs, items = operator.shape
     each = Csr.one_hot(torch.arange(inputs, device=operator.device), inputs)
     engine = Engine(operator, hops.user_item.counts(incoming=True), hops.settings)
-    found, pairs = [(each.indptr[:1], each.indices[:0], hops.like.new_zeros(0))], 0
+    engine, each = _after_first_hop(engine) or (engine, each)
+    found, pairs = [(np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))], 0
     for first, targets, scores in engine.top_k(each, n or max(items, 1), own):
-        found.append(_by_column(targets.to(operator.device), scores.to(operator.device)))
-        if (pairs := pairs + len(found[-1][1])) * PAIR_BYTES > engine.budget:
+        count = targets.numel() // SORTED_AT_ONCE + 1
+        parts = (np.array_split(part.cpu().numpy(), count) for part in (targets, scores))
+        found += in_threads(_by_column, list(zip(*parts, strict=True)))
+        if (pairs := sum(len(columns) for _, columns, _ in found)) * PAIR_BYTES > engine.budget:
             needed = pairs * PAIR_BYTES * inputs / (first + len(targets))
             raise InputError(
                 f"The related items would need about {format_size(needed)}, and the budget is "
                 f"{format_size(engine.budget)}. Set {key}, or a smaller one."
             )
     check_limit(pairs, "related pairs")
-    lengths, columns, values = map(torch.cat, zip(*found, strict=True))
-    return Csr(lengths.cumsum(0, dtype=torch.int32), columns, values.to(hops.like), items)
-
-
-def _by_column(targets: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The lists' lengths, and their items and scores with each list in the order of its items."""
-    keys = torch.stack([scores.view(torch.int32), targets], -1).view(torch.int64)[..., 0]
-    if keys.is_cuda:
-        keys = keys.sort().values
-        listed = keys[keys >= 0]
-    else:  # NumPy sorts short rows with vector instructions, ten times as fast
-        (ordered := keys.numpy()).sort()
-        listed = torch.from_numpy(ordered[ordered >= 0] if ordered.min() < 0 else ordered.ravel())
-    return (
-        (targets >= 0).sum(1, dtype=torch.int32),
-        (listed >> 32).int(),
-        listed.int().view(torch.float32),
+    lengths, columns, values = (
+        torch.from_numpy(np.concatenate(part)) for part in zip(*found, strict=True)
     )
+    rows = Csr(lengths.cumsum(0, dtype=torch.int32), columns, values.to(hops.like.dtype), items)
+    return rows.to(operator.device)
+
+
+def _after_first_hop(engine: Engine) -> tuple[Engine, Csr] | None:
+    """For two hops that reach little: the second one's engine, and the first one's rows.
+
+    Single inputs share few of their edges, so a CPU is quicker with one at a time than with panels.
+    """
+    if engine.program is None or engine.operator.device.type != "cpu":
+        return None
+    match engine.program.steps:
+        case [Step(matrix=Sparse() as there) as first, Step(matrix=Sparse() as back) as second]:
+            edges = there.counts(incoming=True).double() @ back.counts().double()
+            if first.target == second.source != INPUT and edges <= FEW_EDGES * first.height:
+                rows = there.rows()
+                values = first.scale[rows.row_indices()] * rows.weights().detach().float()
+                rest = Diagonal(second.scale) @ back @ Diagonal(engine.program.scale)
+                return Engine(rest, engine.popularity, engine.settings), rows.with_values(values)
+    return None
+
+
+def _by_column(lists: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lists' lengths, and their items and scores with each list in the order of its items."""
+    targets, scores = lists
+    keys = targets.astype(np.int64) << 32 | scores.view(np.uint32)
+    keys.sort()
+    keys = keys[is_listed := keys >= 0]
+    lengths = is_listed.sum(1, dtype=np.int32)
+    return lengths, (keys >> 32).astype(np.int32), keys.astype(np.uint32).view(np.float32)

@@ -12,6 +12,8 @@ from graphrec_torch.graph.edges import edge_set
 from graphrec_torch.kernels.cpu.compiling import kernel
 from graphrec_torch.kernels.cpu.hop_arrays import transpose
 
+_ONES = np.empty(0, np.float32)  # as a kernel's values
+
 
 @dataclass(frozen=True)
 class Csr:
@@ -81,7 +83,7 @@ class Csr:
         return cls.from_sorted(rows, columns[order], values[order], len(parts[0]), offsets[-1])
 
     def __len__(self) -> int:
-        return len(self.indptr) - 1
+        return self.indptr.shape[0] - 1
 
     def __or__(self, other: "Csr") -> "Csr":
         """The entries that are in either."""
@@ -137,6 +139,11 @@ class Csr:
 
     def take(self, rows: Tensor) -> "Csr":
         """Any rows, in the order given. Row -1 is empty."""
+        if rows.shape == (1,) and not rows.is_cuda and (row := int(rows)) >= 0:  # as in serving
+            first, stop = self.indptr.numpy()[row : row + 2].tolist()
+            return self._pick(
+                torch.from_numpy(np.array([0, stop - first], np.int32)), slice(first, stop)
+            )
         firsts = self.indptr[rows].long()
         lengths = (self.indptr[rows + 1] - firsts).clamp_(min=0)
         indptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
@@ -172,9 +179,12 @@ class Csr:
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """indptr, indices and float32 values for a CPU kernel. No values means all ones."""
-        values = self.indices[:0] if self.values is None else self.values.detach()
-        parts = self.indptr, self.indices, values.float()
-        indptr, columns, weights = (part.cpu().contiguous().numpy() for part in parts)
+        indptr, columns = (
+            part.contiguous().numpy(force=True) for part in (self.indptr, self.indices)
+        )
+        weights = (
+            _ONES if self.values is None else self.values.float().contiguous().numpy(force=True)
+        )
         return indptr, columns, weights
 
 

@@ -264,6 +264,7 @@ class Recommender:
             self._model = Model(for_any_graph(model.algorithm), hops, model.choice)
         return self
 
+    @_within_threads
     def recommend(
         self, users: Ids | None = None, k: int = 10, **options: Unpack[RecommendOptions]
     ) -> pd.DataFrame:
@@ -375,6 +376,7 @@ class Recommender:
         barred = filters.exclusions(model.graph, exclude, owners, each, mask)
         return listing_of(model, engine, each, k, *barred, owners, fill=fill)
 
+    @_within_threads
     def search(
         self, queries: Ids | None = None, k: int = 10, **options: Unpack[SearchOptions]
     ) -> pd.DataFrame:

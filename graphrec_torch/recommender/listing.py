@@ -148,16 +148,16 @@ class Listing:
     def _blocks(self, spans: Sequence[range] | None) -> Iterator[tuple[int, pa.Table]]:
         if not len(self):
             nothing = torch.empty(0, 1, device="cpu")
-            yield 0, self._table(Lists(0, nothing.int(), nothing), nothing.bool())
+            yield 0, self._table(Lists(0, nothing.int(), nothing), nothing.bool().numpy())
             return
         self._report()
         blocks = self.engine.top_k(self.profiles, self.k, self.excluded, self.allowed, spans)
         blocks, watched = self._cut(on_host(blocks, self.engine.operator.device)), copy_context()
         watched.run(WATCHER.set, self._report if self.progress else None)
         while lists := watched.run(next, blocks, None):
-            if bool(lists.scores[:, 0].isinf().any()):
+            if np.isinf(lists.scores.numpy()[:, 0]).any():
                 raise InputError(OUT_OF_RANGE)
-            padding = lists.items < 0
+            padding = lists.items.numpy() < 0
             self.tally.lists += len(padding)
             self.tally.empty += (empty := int(padding[:, 0].sum()))
             too_few_items = self.k > padding.shape[1]
@@ -178,6 +178,9 @@ class Listing:
         row_bytes += FILLED_BYTES if self.fillers else ROW_BYTES
         for first, items, scores in blocks:
             size = max(self.engine.budget // (TABLE_SHARE * row_bytes * items.shape[1]), 1)
+            if size >= len(items):
+                yield Lists(first, items, scores)
+                continue
             for at in range(0, len(items), size):
                 yield Lists(first + at, items[at : at + size], scores[at : at + size])
 
@@ -185,18 +188,17 @@ class Listing:
         if self.progress:
             self.progress(self.tally.resumed + self.tally.lists + under_way, len(self))
 
-    def _table(self, lists: Lists, padding: Tensor) -> pa.Table:
+    def _table(self, lists: Lists, padding: np.ndarray) -> pa.Table:
         items, scores = lists.items.numpy(), lists.scores.numpy()
         used = items >= 0
-        columns = {}
+        (rows, ranks), columns = used.nonzero(), {}
         if self.owners:
-            rows = np.arange(lists.first, lists.first + len(items))
-            columns[self.owners[0]] = self.owners[1].take(rows.repeat(used.sum(1)))
+            columns[self.owners[0]] = self.owners[1].take(rows + lists.first)
         columns[self.listed[0]] = self.listed[1].take(items[used])
         columns["score"] = scores[used]
-        columns["rank"] = np.broadcast_to(np.arange(1, used.shape[1] + 1), used.shape)[used]
+        columns["rank"] = ranks + 1
         if self.fillers:
-            columns["filled"] = padding.numpy()[used]
+            columns["filled"] = padding[used]
         return pa.table(columns)
 
     def _fingerprint(self) -> dict[str, Any]:

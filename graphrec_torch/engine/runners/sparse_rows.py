@@ -31,6 +31,7 @@ class SparseRowsRunner:
         assert isinstance(step.matrix, Sparse)
         self.matrix, self.items = step.matrix.rows().arrays(), items
         self.row_scale, self.column_scale = step.scale.numpy(), program.scale.numpy()
+        self.idle: list[np.ndarray] = []  # sums, kept for the next task
 
     @staticmethod
     def can_run(program: Program) -> bool:
@@ -78,12 +79,17 @@ class SparseRowsRunner:
         return self
 
     def release(self) -> None:
-        pass
+        del self.idle[1:]
 
     def _in_tasks(
         self, run: Callable[[slice, np.ndarray], None], users: int, size: int, schedule: Schedule
     ) -> None:
         def task(first: int) -> None:
-            run(slice(first, first + size), np.zeros(len(self.column_scale)))
+            try:
+                sums = self.idle.pop()
+            except IndexError:
+                sums = np.zeros(len(self.column_scale))
+            run(slice(first, first + size), sums)
+            self.idle.append(sums)
 
         in_threads(task, range(0, users, size), schedule.threads)
