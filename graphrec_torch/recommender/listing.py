@@ -191,12 +191,13 @@ class Listing:
     def _table(self, lists: Lists, padding: np.ndarray) -> pa.Table:
         items, scores = lists.items.numpy(), lists.scores.numpy()
         used = items >= 0
-        (rows, ranks), columns = used.nonzero(), {}
+        columns = {}
         if self.owners:
-            columns[self.owners[0]] = self.owners[1].take(rows + lists.first)
+            rows = np.arange(lists.first, lists.first + len(items))
+            columns[self.owners[0]] = self.owners[1].take(rows.repeat(used.sum(1)))
         columns[self.listed[0]] = self.listed[1].take(items[used])
         columns["score"] = scores[used]
-        columns["rank"] = ranks + 1
+        columns["rank"] = np.arange(1, used.shape[1] + 1)[None].repeat(len(used), 0)[used]
         if self.fillers:
             columns["filled"] = padding[used]
         return pa.table(columns)

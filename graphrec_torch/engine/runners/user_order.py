@@ -13,7 +13,7 @@ from graphrec_torch.kernels.hop import hop
 from graphrec_torch.operators import Sparse
 
 BITS = 16  # of the hash of a long profile
-ROUNDS = 4  # of averaging over neighbours
+ROUNDS = 2  # of averaging over neighbours
 LONG_PROFILE = 8  # entries, on average
 MANY_USERS = 4096  # for fewer, finding the regions costs more than it saves
 
@@ -65,7 +65,7 @@ class UserOrder:
             x = hop(x, None, index, matrix.flipped, False) / targets
             x = hop(x, None, index, not matrix.flipped, False) / sources
         # Centred, or all sums would have the same signs. Hubs count more, as they do in a walk.
-        x = sources * (x - (sources * x).sum(0) / sources.sum())
+        x = sources.float().square() * (x - (sources * x).sum(0) / sources.sum())
         if (back := self.selection) is not None:
             x = hop(x, None, back.edges.index, not back.flipped, False)
         return x

@@ -31,6 +31,7 @@ from graphrec_torch.kernels.cpu.lanes import (
 Array = np.ndarray
 SPARE = 4  # vectors at the end of a panel that nothing reads, and indices after the last edge
 LEAD = 32  # how many edges ahead targets are marked
+DISTANCE = 48  # how many edges ahead a push asks for vectors
 AHEAD = 8  # how many frontier nodes ahead memory is requested
 DENSE_COLUMNS = 8  # sums in flight in a dense product: enough to keep two FMA units busy
 
@@ -145,13 +146,20 @@ def push(
                 lead += 1
             marked_to += 1
         lead -= stop - edge
+        # A panel outgrows the core's cache, so ask for vectors a little ahead, into the next row.
+        gap = np.int64(at(starts, at(frontier, min(entry + 1, last)))) - stop
+        distance = min(stop - edge, DISTANCE)
         if len(weights):
             for each in range(edge, stop):
+                soon = min(each + distance + gap * (each + distance >= stop), len(targets))
+                prefetch(panel, np.int64(at(targets, soon)) * LANES)
                 target, weight = at(targets, each), splat(at(weights, each))
                 store(panel, target, multiply_add(value, weight, load(panel, target)))
             continue
         while edge < stop:  # fours, with the surplus sent to spare vectors: fewer branches to miss
+            soon = min(edge + distance + gap * (edge + distance >= stop), len(targets))
             for offset in range(4):
+                prefetch(panel, np.int64(at(targets, soon + offset)) * LANES)
                 target = at(targets, edge + offset)
                 _deposit(panel, target if edge + offset < stop else spare + offset, value)
             edge += 4
