@@ -140,6 +140,13 @@ def item_matrix(algorithm, graph):
             return adsorption(r, p.inject, p.rounds)
         case "coview":
             return coview(r, p.relatedness, p.min_count, p.top_n, p.hops, p.decay)
+        case "neighbors":
+            whole, cut = item_matrix(p.base, graph), np.zeros((r.shape[1],) * 2)
+            for i, row in enumerate(whole):
+                others = [j for j in range(len(row)) if j != i and row[j] > 0]
+                best = sorted(others, key=lambda j: (-row[j], -(r[:, j] > 0).sum(), j))[: p.n]
+                cut[i, best] = row[best]
+            return cut
         case "attributes":
             a = dense(graph, "item_attribute")
             return norm(a) @ power(a.sum(0), -p.rarity) @ a.T * (1 + (r > 0).sum(0)) ** p.popularity

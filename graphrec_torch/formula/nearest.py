@@ -49,7 +49,7 @@ def kept(algorithm: Algorithm, use: str, hops: Hops, build: Callable[[], Csr]) -
 
 def kept_arrays(hops: Hops) -> dict[str, Tensor]:
     """What a saved model holds of them."""
-    arrays = {}
+    arrays: dict[str, Tensor] = {}
     for algorithm, use, matrix in hops.memo.get(Kept, []):
         rows = matrix.rows()
         parts = rows.indptr, rows.indices, rows.weights()

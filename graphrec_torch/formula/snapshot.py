@@ -46,7 +46,7 @@ class Snapshot:
                 if name is None:
                     name = names[matrix.edges] = f"matrix/{number}"
                     arrays |= _sparse_arrays(name, matrix.T if transposed else matrix)
-            elif matrix is not None:
+            elif isinstance(matrix, Tensor):
                 same_memory = matrix.data_ptr(), matrix.shape, matrix.stride()
                 name = names.setdefault(same_memory, f"matrix/{number}")
                 arrays[name] = matrix

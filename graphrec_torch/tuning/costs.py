@@ -31,7 +31,7 @@ FEWEST_TRIALS = 8  # that a method is cut down to, before it is left out
 
 # What passes one of these limits is left out.
 SETUP = 2e12  # about a minute: the eigenvectors, or the matrices that a method's trials build
-SETUP_AIM = 8e11  # the same, where fewer trials or a lower rank can meet it
+AIMED_SHARE = 0.4  # of SETUP, where fewer trials or a lower rank can meet it
 PRUNING = 5 * SECOND  # cutting a finalist down to each item's neighbours
 SERVING = 1e14  # about an hour: everybody's lists from the chosen method
 
@@ -120,7 +120,7 @@ def _slowdown(validation: Validation) -> float:
 
 
 def _setup_aim(validation: Validation) -> float:
-    return _setup_limit(validation) * SETUP_AIM / SETUP / _slowdown(validation)
+    return _setup_limit(validation) * AIMED_SHARE / _slowdown(validation)
 
 
 def _setup_limit(validation: Validation) -> float:

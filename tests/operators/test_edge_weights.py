@@ -7,10 +7,10 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from graphrec_torch import Diffusion, Graph, InputError, Tripartite, UserCF
+from graphrec_torch import Diffusion, Graph, InputError, Tripartite
 from graphrec_torch.engine import Engine, Settings
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Identity, Polynomial, Product, Sparse
+from graphrec_torch.operators import Identity, Operator, Polynomial, Product, Sparse
 from tests.cases import PATHS, assert_scores, random_graph
 from tests.operators.test_training import Calls
 
@@ -141,6 +141,12 @@ def test_new_weights_need_no_new_compilation():
         assert_close(*(torch.autograd.grad(out.sum(), w) for out in (sum(both), 2 * expected)))
 
 
+class Wrapper(Operator):
+    def __init__(self, hop):
+        super().__init__(*hop.shape, hop.anchor)
+        self.hop = hop
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -149,7 +155,7 @@ def test_new_weights_need_no_new_compilation():
         (lambda hop: hop(X, weights=torch.ones(5), edge_weight=EDGE_WEIGHT), "either"),
         (lambda hop: Identity(4)(X, weights=EDGE_WEIGHT), "has 0"),
         (lambda hop: Tripartite().operator(random_graph(0)).with_weights(X[0]), "has 3"),
-        (lambda hop: UserCF().operator(Graph(torch.eye(4))).with_weights(X[0]), "cannot change"),
+        (lambda hop: Wrapper(hop).with_weights(torch.ones(hop.edges.count)), "cannot change"),
         (lambda hop: Sparse(EDGE_INDEX, shape=(2, 4)), "outside its 2 rows"),
         (lambda hop: Sparse(EDGE_INDEX, shape=(4,)), "rows and of columns"),
         (lambda hop: Sparse(EDGE_INDEX, EDGE_WEIGHT), r"\(edge_index, weights\)"),

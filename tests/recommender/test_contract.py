@@ -17,6 +17,7 @@ from graphrec_torch import (
     Diffusion,
     Hybrid,
     InputError,
+    Neighbors,
     Popular,
     Recent,
     Recommender,
@@ -49,6 +50,7 @@ ALGORITHMS = [
     Recent(share=0.3),
     Transitions(),
     Attributes(),
+    Neighbors(CoView(), n=4),
 ]
 LOG = search_log()
 LOG["liked"] = np.arange(len(LOG)) % 11 > 0

@@ -64,7 +64,7 @@ def test_a_costly_matrix_is_built_in_fewer_trials(monkeypatch):
 
     assert trials() == 20
     cost = Transitions().setup_cost(Hops(Graph.from_log(LOG)))
-    monkeypatch.setattr(costs, "SETUP", 10 * cost)
+    monkeypatch.setattr(costs, "SETUP", 30 * cost)
     assert costs.FEWEST_TRIALS <= trials() < 20
 
 

@@ -38,7 +38,7 @@ class PanelRunner:
         self, program: Program, items: Numbering, threads: int, last: LastLayout | None = None
     ):
         self.program, self.items, self.threads = program, items, threads
-        self.edges, self._made = edge_count(program), last and last.of(program)
+        self.edges, self._made = edge_count(program), last.of(program) if last else None
 
     def __reduce__(self) -> tuple[type, tuple[Program, Numbering, int]]:
         return type(self), (self.program, self.items, self.threads)  # a copy has its own panels

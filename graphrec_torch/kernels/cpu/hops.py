@@ -148,10 +148,10 @@ def push(
         lead -= stop - edge
         # A panel outgrows the core's cache, so ask for vectors a little ahead, into the next row.
         gap = np.int64(at(starts, at(frontier, min(entry + 1, last)))) - stop
-        distance = min(stop - edge, DISTANCE)
+        distance: Any = min(stop - edge, DISTANCE)
         if len(weights):
             for each in range(edge, stop):
-                soon = min(each + distance + gap * (each + distance >= stop), len(targets))
+                soon: Any = min(each + distance + gap * (each + distance >= stop), len(targets))
                 prefetch(panel, np.int64(at(targets, soon)) * LANES)
                 target, weight = at(targets, each), splat(at(weights, each))
                 store(panel, target, multiply_add(value, weight, load(panel, target)))
