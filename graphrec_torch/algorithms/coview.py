@@ -57,9 +57,9 @@ class CoView(Algorithm):
         else:
             if self.min_count > 1:
                 counts = counts @ AtLeast(self.min_count, counts)
-            related = weight @ kept(
-                self, "related", hops, lambda: self._best(counts @ weight, hops)
-            )
+            items = counts.shape[0]
+            best = kept(self, "related", hops, items, lambda: self._best(counts @ weight, hops))
+            related = weight @ best
         return related @ Polynomial(self.decay * related.normalized(), [1] * self.hops)
 
     def setup_cost(self, hops: Hops) -> float:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -37,14 +38,8 @@ class Neighbors(Algorithm):
         check_whole("n", self.n, 1)
 
     def formula(self, hops: Hops) -> Operator:
-        def build() -> Csr:
-            own = []
-            for part in self.profile(hops):
-                nodes = torch.arange(width_of(hops, part.layer), device=hops.like.device)
-                own.append(nodes if graph_layer(part.layer) == "items" else nodes * 0 - 1)
-            return self._cut(self.base.formula(hops), hops, torch.cat(own))
-
-        return kept(self, "formula", hops, build)
+        own = torch.cat([_items_of(part, hops) for part in self.profile(hops)])
+        return self._cut("formula", self.base.formula, hops, own)
 
     def profile(self, hops: Hops) -> list[ProfilePart]:
         return self.base.profile(hops)
@@ -52,8 +47,8 @@ class Neighbors(Algorithm):
     def similarity(self, hops: Hops) -> Operator:
         if type(self.base).similarity is Algorithm.similarity:
             return self.formula(hops)
-        own = torch.arange(hops.user_item.shape[1], device=hops.like.device)
-        return kept(self, "similar", hops, lambda: self._cut(self.base.similarity(hops), hops, own))
+        own = _items_of(ProfilePart("items"), hops)
+        return self._cut("similar", self.base.similarity, hops, own)
 
     def cost(self, hops: Hops) -> float:
         return self.n * hops.graph.user_item._nnz() / max(hops.user_item.shape[0], 1)
@@ -62,9 +57,23 @@ class Neighbors(Algorithm):
         walks = hops.user_item.shape[1] * REACHED_SHARE
         return walks * self.base.cost(hops) + self.base.setup_cost(hops)
 
-    def _cut(self, operator: Operator, hops: Hops, own: Tensor) -> Csr:
+    def _cut(
+        self, use: str, whole: Callable[[Hops], Operator], hops: Hops, own: Tensor
+    ) -> Operator:
         """`own` is the item that each input is, or -1."""
-        if not operator.is_linear():
-            raise InputError(f"neighbors needs a linear base, and {self.base.name} has no matrix.")
-        itself = Csr.one_hot(torch.arange(operator.shape[1], device=own.device), operator.shape[1])
-        return nearest(operator, hops, self.n, itself.take(own), "n")
+
+        def build() -> Csr:
+            if not (operator := whole(hops)).is_linear():
+                name = self.base.name
+                raise InputError(f"neighbors needs a linear base, and {name} has no matrix.")
+            items = operator.shape[1]
+            itself = Csr.one_hot(torch.arange(items, device=own.device), items)
+            return nearest(operator, hops, self.n, itself.take(own), "n")
+
+        return kept(self, use, hops, len(own), build)
+
+
+def _items_of(part: ProfilePart, hops: Hops) -> Tensor:
+    """The item that each of the part's columns is, or -1."""
+    nodes = torch.arange(width_of(hops, part.layer), device=hops.like.device)
+    return nodes if graph_layer(part.layer) == "items" else torch.full_like(nodes, -1)

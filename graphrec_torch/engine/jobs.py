@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from graphrec_torch.kernels.csr import Csr
@@ -41,7 +40,11 @@ class Job:
 
     def copy(self) -> "Job":
         """The job in its own memory. Serialising a span would send all that it is a view of."""
-        everyone = torch.arange(len(self), device=self.profiles.indptr.device)
-        targets = None if self.targets is None else self.targets.take(everyone)
-        profiles, excluded = self.profiles.take(everyone), self.excluded.take(everyone)
+        targets = None if self.targets is None else _copied(self.targets)
+        profiles, excluded = _copied(self.profiles), _copied(self.excluded)
         return Job(profiles, excluded, self.k, self.allowed, targets)
+
+
+def _copied(rows: Csr) -> Csr:
+    values = None if rows.values is None else rows.values.clone()
+    return Csr(rows.indptr.clone(), rows.indices.clone(), values, rows.width)

@@ -15,7 +15,9 @@ from graphrec_torch.engine.program import Program
 from graphrec_torch.engine.ranking import GROUP
 from graphrec_torch.engine.repeats import Repeats
 from graphrec_torch.engine.runners.cpu import CpuRunner
+from graphrec_torch.engine.runners.dense import DenseRunner
 from graphrec_torch.engine.runners.protocol import CPU_SCORES, Runner
+from graphrec_torch.engine.runners.sparse_rows import SparseRowsRunner
 from graphrec_torch.engine.settings import Settings
 from graphrec_torch.errors import InputError
 
@@ -84,17 +86,16 @@ class Planner:
     def _repeats(self, spans: Sequence[range], spare: int) -> Repeats | None:
         """Which users are equal, if enough are, and their lists can be kept."""
         job, fewest = self.job, REPEATED_SHARE * self.users
-        if (
-            not job.k
-            or self.users <= SMALLEST_BLOCK
-            or self.inputs == 1
-            or (self.runner.lanes == 1 and self.program)
-        ):
+        if not job.k or self.users <= SMALLEST_BLOCK:
             return None
-        if (
-            self._repeat_bytes() > spare
-            or int((job.profiles.lengths() <= SHORT_PROFILE).sum()) < 2 * fewest
-        ):
+        shares_one_list = self.inputs == 1
+        only_adds_rows = isinstance(self.runner, DenseRunner | SparseRowsRunner)
+        if shares_one_list or only_adds_rows:  # ranking a user is as quick as comparing them
+            return None
+        if self._repeat_bytes() > spare:
+            return None
+        short_profiles = int((job.profiles.lengths() <= SHORT_PROFILE).sum())
+        if short_profiles < 2 * fewest:
             return None
         repeats = Repeats.of(job, spans)
         return repeats if self.users - len(repeats.firsts) >= fewest else None

@@ -107,6 +107,11 @@ def _is_low_rank(term: _Term) -> bool:
     return isinstance(matrix := term[1], Tensor) and 2 * matrix.shape[0] <= matrix.shape[1]
 
 
+def _is_sum(terms: list[_Term]) -> bool:
+    """Shares apply to all the terms before them, so none of those may move."""
+    return not any(isinstance(matrix, SharesBy) for _, matrix in terms)
+
+
 class _Recorder:
     """An `Arithmetic` for `Operator.walk` that writes down steps, and computes no scores.
 
@@ -161,7 +166,8 @@ class _Recorder:
                 terms[:] = [self._fused(term, uses) for term in terms]
                 terms[:] = [part for term in terms for part in self._lifted(term, uses)]
         # The costliest term comes last, where a bound can skip most of it.
-        self.terms[result.value].sort(key=lambda term: (term[1] is not None, _is_low_rank(term)))
+        if _is_sum(last := self.terms[result.value]):
+            last.sort(key=lambda term: (term[1] is not None, _is_low_rank(term)))
 
         # A value is kept under its own number, or under that of a term which it is added to.
         steps, stored_in = [], {INPUT: INPUT}
@@ -187,15 +193,16 @@ class _Recorder:
         if matrix is not None or x.diagonal is not None or uses[x.value] > 1 or len(inner) != 1:
             return term
         uses[x.value] = 0
-        return replace(inner[0][0], coefficient=x.coefficient * inner[0][0].coefficient), inner[0][
-            1
-        ]
+        source, matrix = inner[0]
+        return replace(source, coefficient=x.coefficient * source.coefficient), matrix
 
     def _lifted(self, term: _Term, uses: Counter[int]) -> list[_Term]:
         """Move the low-rank products out of a sum that only this term needs."""
         x, matrix = term
         inner = self.terms[x.value]
-        if matrix is not None or uses[x.value] > 1 or not any(map(_is_low_rank, inner)):
+        if matrix is not None or uses[x.value] > 1 or not _is_sum(inner):
+            return [term]
+        if not any(map(_is_low_rank, inner)):
             return [term]
         lifted: list[_Term] = []
         for source, dense in filter(_is_low_rank, inner):

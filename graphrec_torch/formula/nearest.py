@@ -35,13 +35,15 @@ class Kept(NamedTuple):
     matrix: Sparse
 
 
-def kept(algorithm: Algorithm, use: str, hops: Hops, build: Callable[[], Csr]) -> Sparse:
-    """The matrix from an earlier call or from a saved model, or else the one that is built."""
+def kept(
+    algorithm: Algorithm, use: str, hops: Hops, inputs: int, build: Callable[[], Csr]
+) -> Sparse:
+    """The inputs × items matrix from an earlier call or a saved model, or else a new one."""
     earlier: list[Kept] = hops.memo.get(Kept, [])
     for one in earlier:
         if one.use == use and (one.algorithm is algorithm or one.algorithm == algorithm):
             return one.matrix
-    rows = _stored(hops, _key(algorithm, use)) if hops.stored else None
+    rows = _stored(hops, _key(algorithm, use), inputs) if hops.stored else None
     matrix = Sparse.from_rows(build() if rows is None else rows, hops.like)
     hops.memo[Kept] = [*earlier, Kept(algorithm, use, matrix)][-MOST_KEPT:]
     return matrix
@@ -62,13 +64,15 @@ def _key(algorithm: Algorithm, use: str) -> str:
     return f"nearest/{use}/{hashlib.sha256(config.encode()).hexdigest()[:16]}"
 
 
-def _stored(hops: Hops, key: str) -> Csr | None:
+def _stored(hops: Hops, key: str, inputs: int) -> Csr | None:
     """Kernels trust the indices, so arrays that are not sound are built again."""
     if any(f"{key}.{name}" not in hops.stored for name in _PARTS):
         return None
     indptr, indices, values = (hops.stored[f"{key}.{name}"] for name in _PARTS)
     rows = Csr(indptr, indices, values, hops.user_item.shape[1])
-    return rows.with_values(values.to(hops.like)).to(hops.like.device) if rows.is_sound() else None
+    if not (rows.is_sound() and len(rows) == inputs):
+        return None
+    return rows.with_values(values.to(hops.like)).to(hops.like.device)
 
 
 def nearest(operator: Operator, hops: Hops, n: int | None, own: Csr, key: str) -> Csr:
@@ -109,7 +113,8 @@ def _after_first_hop(engine: Engine) -> tuple[Engine, Csr] | None:
     match engine.program.steps:
         case [Step(matrix=Sparse() as there) as first, Step(matrix=Sparse() as back) as second]:
             edges = there.counts(incoming=True).double() @ back.counts().double()
-            if first.target == second.source != INPUT and edges <= FEW_EDGES * first.height:
+            in_a_row = first.target == second.source and INPUT not in (first.target, second.target)
+            if in_a_row and edges <= FEW_EDGES * first.height:
                 rows = there.rows()
                 values = first.scale[rows.row_indices()] * rows.weights().detach().float()
                 rest = Diagonal(second.scale) @ back @ Diagonal(engine.program.scale)

@@ -27,8 +27,8 @@ ENTRY_BYTES = 48  # an entry of a sparse matrix, while that is being built
 # Estimates of the eigensolver's work over all its rounds.
 HOPS_PER_VECTOR = 80  # the filters apply P some 40 times, at two hops each
 DENSE_PRODUCTS = 10  # of side × rank × rank, to orthogonalise and rotate the vectors
-_SAVED = "spectrum.values", "spectrum.vectors", "spectrum.spare"
 DENSE_SPEEDUP = 2  # of a multiply-add in a dense product, over one in a hop
+_SAVED = "spectrum.values", "spectrum.vectors", "spectrum.spare"
 
 
 class Spectrum(NamedTuple):
@@ -93,10 +93,11 @@ def _stored(hops: Hops) -> Spectrum | None:
     if any(name not in hops.stored or hops.stored[name].ndim != 2 for name in _SAVED):
         return None
     (values, vectors, spare), parts = (hops.stored[name] for name in _SAVED), components(hops)
-    fits = values.shape == ((parts.sides > 1).sum(), vectors.shape[1] + 1)
-    if not (
-        fits and len(vectors) == len(spare) == hops.user_item.shape[1] and vectors.sum().isfinite()
-    ):
+    if values.shape != ((parts.sides > 1).sum(), vectors.shape[1] + 1):
+        return None
+    if not len(vectors) == len(spare) == hops.user_item.shape[1]:
+        return None
+    if not all(array.sum().isfinite() for array in (values, vectors, spare)):
         return None
     values = values.to(hops.like.device, torch.float32)
     return Spectrum(values, vectors.to(hops.like), spare.to(hops.like), parts)

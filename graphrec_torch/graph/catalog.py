@@ -5,10 +5,12 @@ item_title         to each title
 item_description   to each description
 """
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 
 from graphrec_torch.data.catalog import DESCRIPTION, TITLE, CatalogLike, as_catalog
 from graphrec_torch.graph.further_edges import EdgeKey, name_and_ends
@@ -31,6 +33,21 @@ def catalog_edges(catalog: CatalogLike | None) -> dict[EdgeKey, pd.DataFrame]:
 
 def has_catalog(graph: Graph) -> bool:
     return any(name in graph.parts.edge_sets for name in CATALOG_EDGES)
+
+
+def warn_if_unmatched(graph: Graph) -> None:
+    """A catalogue whose ids are spelt unlike the log's only adds items without clicks."""
+    described = [graph.edge_sets[n].indices()[0] for n in CATALOG_EDGES if n in graph.edge_sets]
+    if not (described and len(clicked := graph.user_item.indices()[1])):
+        return
+    items, clicks = torch.cat(described), clicked.bincount(minlength=len(graph.ids("items")))
+    if len(items) and not clicks[items].any():
+        ours, theirs = (graph.ids("items")[int(each[0])].as_py() for each in (items, clicked))
+        warnings.warn(
+            f"The catalog matches none of the log's item ids: it has {ours!r}, and the log has "
+            f"{theirs!r}. Check its id column, and that both spell the ids alike.",
+            stacklevel=4,
+        )
 
 
 def with_catalog(graph: Graph, catalog: CatalogLike) -> Graph:

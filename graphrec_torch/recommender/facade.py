@@ -28,7 +28,13 @@ from graphrec_torch.formula.histories import Histories, InGraph, InOtherLog, Vis
 from graphrec_torch.formula.hops import Hops
 from graphrec_torch.formula.search import Search
 from graphrec_torch.formula.strays import end_of_log
-from graphrec_torch.graph.catalog import CATALOG_EDGES, catalog_edges, with_catalog, without_catalog
+from graphrec_torch.graph.catalog import (
+    CATALOG_EDGES,
+    catalog_edges,
+    warn_if_unmatched,
+    with_catalog,
+    without_catalog,
+)
 from graphrec_torch.graph.further_edges import FurtherEdges
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.graph.vocabulary import TEXT
@@ -162,7 +168,10 @@ class Recommender:
                 f"weights={self.weights!r} says how to read a log, but this Graph was made with "
                 f"weights={data.weights!r}. Pass it to Graph.from_log instead."
             )
-        return data.with_edges(self.edges).to(self.device)
+        graph = data.with_edges(self.edges)
+        if any(name in self.edges for name in CATALOG_EDGES):
+            warn_if_unmatched(graph)
+        return graph.to(self.device)
 
     @_within_threads
     def fit(
@@ -228,6 +237,8 @@ class Recommender:
                 if self.model.algorithm.needs_times:
                     check_times(rows)
                 graph = graph.extended(rows)
+            if catalog is not None:
+                warn_if_unmatched(graph)
             if seconds is not None:
                 latest = pd.Timestamp.now("UTC")  # without times, it is refused
                 if graph.last_time is not None:

@@ -108,6 +108,30 @@ def test_arrays_that_do_not_fit_are_derived_again(algorithm, spoil, tmp_path):
     assert_frame_equal(Recommender.load(file, "cpu").recommend(), model.recommend())
 
 
+@pytest.mark.parametrize("algorithm", [Neighbors(n=4), CoView(top_n=4)], ids=str)
+def test_a_sound_matrix_with_too_few_rows_is_derived_again(algorithm, tmp_path):
+    model, file = Recommender(algorithm, "cpu").fit(search_log()), tmp_path / "model"
+    model.save(file)
+    graph, config, arrays = storage.load(file)
+    (indptr,) = (array for name, array in arrays.items() if name.endswith("indptr"))
+    cut = {n: a[:3] if a is indptr else a[: indptr[2]] for n, a in arrays.items()}
+    storage.save(file, graph, config, cut)
+    assert_frame_equal(Recommender.load(file, "cpu").recommend(), model.recommend())
+
+
+@pytest.mark.parametrize("part", ["values", "spare"])
+def test_a_spectrum_with_nan_in_any_part_is_derived_again(part, tmp_path, monkeypatch):
+    monkeypatch.setattr(eigensolver, "DENSE", 0)
+    model = Recommender(GFCF(3), "cpu").fit(random_graph(0, 300, 400, density=0.02))
+    model.save(file := tmp_path / "model")
+    graph, config, arrays = storage.load(file)
+    storage.save(
+        file, graph, config, {n: a * np.nan if n.endswith(part) else a for n, a in arrays.items()}
+    )
+    found = getattr(Recommender.load(file, "cpu").model.hops.memo[spectrum.Spectrum], part)
+    assert found.numel() and found.isfinite().all()
+
+
 @pytest.mark.parametrize("shape", [(300, 400), (400, 300)])
 def test_an_update_starts_from_the_old_eigenvectors_and_finds_new_ones(shape, monkeypatch):
     monkeypatch.setattr(eigensolver, "DENSE", 0)

@@ -1,8 +1,10 @@
 """The planner's exact savings. None may change a bit of any list."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -14,7 +16,7 @@ from graphrec_torch.engine import Engine, Settings, planner, repeats
 from graphrec_torch.engine.jobs import Job
 from graphrec_torch.engine.runners.protocol import Schedule
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Diagonal, LowRank, Sparse
+from graphrec_torch.operators import Diagonal, LowRank, Operator, Sparse
 from tests.cases import assert_scores
 
 
@@ -92,13 +94,13 @@ def test_the_planner_bounds_where_that_pays(monkeypatch):
 def test_a_bounded_product_gives_the_same_bits(algorithm):
     model = Recommender(algorithm, "cpu").fit(graph_with_hubs(0, False)).model
     runner, users = model.engine.runner, torch.arange(-1, 70)
-    assert runner._last_norms is not None
+    assert runner.last_step.norms is not None
     jobs = [
         (model.profiles(users), model.seen(users), allowed, k, Schedule())
         for allowed in allow_lists(np.random.default_rng(0), 200)
         for k in (1, 9, 200)
     ]
-    bounded, runner._last_norms = [runner.top_k(*job) for job in jobs], None
+    bounded, runner.last_step.norms = [runner.top_k(*job) for job in jobs], None
     for job, lists in zip(jobs, bounded, strict=True):
         assert_equal_lists(lists, runner.top_k(*job))
 
@@ -159,3 +161,68 @@ def test_the_distinct_users_are_counted():
     assert len(repeats.Repeats.of(job, [range(60)]).firsts) == len(both.unique(dim=0)) < 50
     unweighted = replace(job, profiles=job.profiles.with_values(None))
     assert len(repeats.Repeats.of(unweighted, [range(60)]).firsts) < len(both.unique(dim=0))
+
+
+def test_equal_users_keep_their_fillers_parts_and_progress(monkeypatch, tmp_path):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"user_id": rng.integers(0, 90, 130), "item_id": rng.integers(0, 12, 130)})
+    model, counts = Recommender(device="cpu", block_size=9, side="user").fit(log), []
+    expected = model.recommend(k=11, fill="popular")
+    monkeypatch.setattr(planner, "SMALLEST_BLOCK", 1)
+    listing = model.recommendations(k=11, fill="popular")
+    listing.progress = lambda done, _: counts.append(done)
+    assert listing.plan().repeats is not None and expected["filled"].any()
+    listing.write(tmp_path, part_size=25)
+    assert counts == sorted(counts) and counts[-1] == len(listing)
+    sorted(tmp_path.glob("*.parquet"))[1].unlink()
+    for _ in range(2):  # one part is missing, and then none
+        listing.write(tmp_path, part_size=25)
+        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path), expected)
+
+
+class SharesOf(Operator):
+    linear, has_steps = False, True
+
+    def __init__(self, inner):
+        super().__init__(*inner.shape, inner.anchor)
+        self.inner, self.total = inner, Sparse(torch.ones(inner.shape[0], 1))
+
+    def walk(self, x, arithmetic):
+        parts = self.inner.walk(x, arithmetic), self.total.walk(x, arithmetic)
+        return arithmetic.shares(*parts, torch.ones(self.shape[1]))
+
+
+@pytest.mark.parametrize("added", [0, 1])
+def test_a_low_rank_product_stays_inside_its_shares(added):
+    generator = torch.Generator().manual_seed(0)
+    left, right = torch.randn(2, 9, 2, generator=generator)
+    operator = SharesOf(LowRank(left, right)) + added * Sparse(torch.eye(9))
+    [(_, scores)] = Engine(operator, torch.ones(9)).scores(Csr.one_hot(torch.arange(9), 9))
+    positive = (left @ right.T).relu()
+    assert_scores(
+        scores, (positive / positive.sum(1, True) + added * torch.eye(9)).nan_to_num().numpy()
+    )
+
+
+def test_the_copy_of_one_users_job_holds_no_other_user():
+    job = repeated_job("cpu")
+    user = int(job.profiles.lengths().argmax())
+    indices = next(job.spans([(user, user + 1)])).copy().profiles.indices
+    assert indices.untyped_storage().nbytes() == indices.nbytes
+
+
+def test_a_copy_of_a_runner_has_no_sums_of_the_original():
+    engine = Engine(Sparse(torch.eye(3)), torch.ones(3))
+    list(engine.top_k(Csr.one_hot(torch.arange(3), 3), 1))
+    assert engine.runner.idle and not pickle.loads(pickle.dumps(engine.runner)).idle
+
+
+def test_sparse_rows_list_no_zero_where_tiny_floats_are_flushed():
+    engine = Engine(Sparse(torch.ones(2, 2)), torch.ones(2))
+    both, first = Sparse(torch.ones(1, 2)).rows(), Csr.one_hot(torch.zeros(1), 2)
+    torch.set_flush_denormal(True)
+    try:
+        [(_, items, _)] = engine.top_k(both, 2, first)
+    finally:
+        torch.set_flush_denormal(False)
+    assert items.tolist() == [[1, -1]]

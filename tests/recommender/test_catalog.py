@@ -44,6 +44,16 @@ def test_a_blend_tells_its_clicks_from_its_attributes():
     assert shares == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_catalog_that_matches_no_item_is_warned_of():
+    respelt, model = ITEMS.assign(item_id="sku-" + ITEMS["item_id"]), Recommender().fit(LOG)
+    with pytest.warns(UserWarning, match="none of the log's item ids: it has 'sku-a'"):
+        Recommender().fit(LOG, catalog=respelt)
+    with pytest.warns(UserWarning, match="none of the log's item ids"):
+        model.partial_fit(catalog=respelt)
+    Recommender().fit(LOG, catalog=ITEMS).partial_fit(catalog=respelt)  # as new products arrive
+
+
 def test_words_stand_in_for_attributes():
     model = Recommender("attributes").fit(LOG, catalog=ITEMS[["item_id", "title"]])
     assert model.explain("ann", "new").to_numpy().tolist() == [["a", "word=boots", 0.25]]

@@ -10,14 +10,14 @@ from torch import Tensor
 from graphrec_torch.engine.jobs import Job
 from graphrec_torch.engine.numbering import Numbering
 from graphrec_torch.engine.program import Program
-from graphrec_torch.engine.runners.cpu_bound import best_ratio
+from graphrec_torch.engine.runners.cpu_bound import TRIAL_USERS, LastStep
 from graphrec_torch.engine.runners.cpu_code import assemble, hop_layouts
 from graphrec_torch.engine.runners.panels import LastLayout, PanelRunner
 from graphrec_torch.engine.runners.protocol import WATCHER, Footprint, Schedule, empty_lists
 from graphrec_torch.kernels.chunks import CHUNK
 from graphrec_torch.kernels.cpu import bounded_hop, bounded_product
 from graphrec_torch.kernels.cpu import walk as cpu_walk
-from graphrec_torch.kernels.cpu.bounded_hop import Bound, Scratch
+from graphrec_torch.kernels.cpu.bounded_hop import Scratch
 from graphrec_torch.kernels.cpu.code import Code, Rows, Workspace, aligned_zeros
 from graphrec_torch.kernels.cpu.heap import new_heaps
 from graphrec_torch.kernels.cpu.hop_arrays import padded
@@ -26,11 +26,9 @@ from graphrec_torch.kernels.cpu.lanes import LANES
 from graphrec_torch.kernels.cpu.matrix import rank_from_matrix
 from graphrec_torch.kernels.cpu.target_ranks import count_ranks
 from graphrec_torch.kernels.csr import Csr
-from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
 
 BLOCK_SIZE = 1 << 21  # the more users to choose from, the more alike a panel's are
-TRIAL_USERS = 4 * LANES  # on whom a bound is tried
 
 
 class CpuRunner(PanelRunner):
@@ -45,6 +43,7 @@ class CpuRunner(PanelRunner):
             program.most_alive(),
             padded(max(program.widths())) + padded(self.edges // CHUNK) + SPARE,
         )
+        self.last_step = LastStep(program.last_matrix(), items)
         self.idle: list[Workspace] = []  # kept for the next task, on whichever thread
 
     def footprint(self) -> Footprint:
@@ -69,10 +68,9 @@ class CpuRunner(PanelRunner):
         self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         lists = empty_lists(profiles, k)
-        job = self._ranking_job(profiles, excluded, allowed)
-        code, rows, scale, barred = self.code, *job
-        bound = None if schedule.bound is None else Bound.of(self._caps(scale), schedule.bound)
-        norms, scratches = self._last_norms, dict[int, Scratch]()
+        code, (rows, scale, barred) = self.code, self._ranking_job(profiles, excluded, allowed)
+        bound = None if schedule.bound is None else self.last_step.bound(scale, schedule.bound)
+        norms, scratches = self.last_step.norms, dict[int, Scratch]()
 
         def rank(space: Workspace, users: np.ndarray) -> None:
             arguments = code, space, rows, users, scale, barred, new_heaps(LANES, k), *lists
@@ -90,26 +88,11 @@ class CpuRunner(PanelRunner):
 
     def bound_for(self, job: Job) -> float | None:
         """The best bound on the last hop for a few of the job's users, if any pays."""
-        matrix = self.program.last_matrix()
-        if not (isinstance(matrix, Sparse) and job.k):
+        if not (job.k and self.last_step.can_bound_hop()):
             return None
-        if matrix.weights is not None and bool((matrix.weights < 0).any()):
-            return None
-        some = torch.linspace(
-            0, len(job) - 1, TRIAL_USERS, dtype=torch.float64, device="cpu"
-        ).long()
-        profiles, k, users = job.profiles.take(some), job.k, np.arange(TRIAL_USERS)
-        rows, scale, barred = self._ranking_job(profiles, job.excluded.take(some), job.allowed)
-        space, caps = self._workspace(), self._caps(scale)
-        own = Scratch.allocate(len(space.frontier), k)._replace(is_trial=True)
-
-        def work(ratio: float) -> tuple[float, float]:
-            own.work[:], lists, bound = 0, empty_lists(profiles, k), Bound.of(caps, ratio)
-            arguments = self.code, space, rows, users, scale, barred, new_heaps(LANES, k), *lists
-            bounded_hop.rank_users(*arguments, bound, own)
-            return tuple(own.work * LANES / TRIAL_USERS)
-
-        ratio = best_ratio(caps, matrix.counts(incoming=True)[self.items.nodes].numpy(), work)
+        some = torch.arange(TRIAL_USERS, device="cpu") * (len(job) - 1) // (TRIAL_USERS - 1)
+        trial = self._ranking_job(job.profiles.take(some), job.excluded.take(some), job.allowed)
+        ratio = self.last_step.best_ratio(self.code, space := self._workspace(), *trial, job.k)
         self.idle.append(space)
         return ratio
 
@@ -118,29 +101,6 @@ class CpuRunner(PanelRunner):
     ) -> tuple[Rows, np.ndarray, Rows]:
         scale = self.scale if allowed is None else self.scale * allowed[self.items.nodes].numpy()
         return profiles.arrays(), scale, excluded.arrays()
-
-    def _caps(self, scale: np.ndarray) -> np.ndarray:
-        return np.abs(scale) * self._last_sums
-
-    @cached_property
-    def _last_sums(self) -> np.ndarray:
-        """Of the weights into each item."""
-        matrix = self.program.last_matrix()
-        assert isinstance(matrix, Sparse)
-        with torch.no_grad():
-            sums = matrix(torch.ones(matrix.shape[0], dtype=torch.float64, device="cpu"))
-        return sums[self.items.nodes].float().numpy()
-
-    @cached_property
-    def _last_norms(self) -> np.ndarray | None:
-        """Of each item's column, where the last step is a dense matrix."""
-        if not isinstance(matrix := self.program.last_matrix(), Tensor):
-            return None
-        norms = [
-            torch.linalg.vector_norm(part, dim=0, dtype=torch.float64)
-            for part in matrix.detach().split(4096, 1)
-        ]
-        return torch.cat(norms)[self.items.nodes].float().numpy()
 
     def _workspace(self) -> Workspace:
         try:
@@ -196,12 +156,8 @@ class CpuRunner(PanelRunner):
         self, out: np.ndarray, stride: int, offsets: np.ndarray, profiles: Csr, threads: int
     ) -> None:
         """Write each score to `out[user * stride + offsets[position]]`, by the item's tie order."""
-        code, rows, scale, offsets = (
-            self.code,
-            profiles.arrays(),
-            self.scale,
-            offsets.astype(np.int64),
-        )
+        code, rows, scale = self.code, profiles.arrays(), self.scale
+        offsets = offsets.astype(np.int64)
 
         def score(space: Workspace, users: np.ndarray) -> None:
             cpu_walk.score_users(code, space, rows, users, scale, stride, offsets, out)

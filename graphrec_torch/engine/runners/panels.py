@@ -21,14 +21,14 @@ class LastLayout:
     """
 
     def __init__(self) -> None:
-        self._key: object = None
-        self._made: dict[str, Any] = {}
+        self._last: tuple[object, dict[str, Any]] = None, {}  # one value, so threads see it whole
 
     def of(self, program: Program) -> dict[str, Any]:
         matrices = [(one.edges, one.flipped) for one in distinct_matrices(program).values()]
-        if (key := (matrices, program.inputs, program.widths())) != self._key:
-            self._key, self._made = key, {}
-        return self._made
+        key, (last_key, made) = (matrices, program.inputs, program.widths()), self._last
+        if key != last_key:
+            self._last = key, (made := {})
+        return made
 
 
 class PanelRunner:

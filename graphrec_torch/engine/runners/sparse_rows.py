@@ -29,9 +29,12 @@ class SparseRowsRunner:
     def __init__(self, program: Program, items: Numbering):
         (step,) = program.steps
         assert isinstance(step.matrix, Sparse)
-        self.matrix, self.items = step.matrix.rows().arrays(), items
+        self.program, self.matrix, self.items = program, step.matrix.rows().arrays(), items
         self.row_scale, self.column_scale = step.scale.numpy(), program.scale.numpy()
         self.idle: list[np.ndarray] = []  # sums, kept for the next task
+
+    def __reduce__(self) -> tuple[type, tuple[Program, Numbering]]:
+        return type(self), (self.program, self.items)  # a copy has its own sums
 
     @staticmethod
     def can_run(program: Program) -> bool:
@@ -47,11 +50,8 @@ class SparseRowsRunner:
         self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
     ) -> tuple[Tensor, Tensor]:
         scale = self.column_scale if allowed is None else self.column_scale * allowed.numpy()
-        (items, scores), rows, barred = (
-            empty_lists(profiles, k),
-            profiles.arrays(),
-            excluded.arrays(),
-        )
+        items, scores = empty_lists(profiles, k)
+        rows, barred = profiles.arrays(), excluded.arrays()
         order = self.items.positions.numpy(), self.items.nodes.numpy()
 
         def rank(users: slice, sums: np.ndarray) -> None:

@@ -11,7 +11,6 @@ from graphrec_torch.kernels.cpu.heap import admit, drain
 from graphrec_torch.kernels.cpu.lanes import at, prefetch
 
 AHEAD = 2  # rows
-_TINY = np.float32(1e-45)  # the least positive score
 
 
 @subkernel
@@ -52,14 +51,14 @@ def rank_users(
         _add_rows(matrix, row_scale, profiles, user, sums)
         for entry in range(excluded[0][user], excluded[0][user + 1]):
             sums[excluded[1][entry]] = 0
-        least = _TINY
+        least = np.float32(0)
         for entry in range(indptr[user], indptr[user + 1]):  # the same edges again, and no marks
             row = at(rows, entry)
             for edge in range(at(starts, row), at(starts, row + 1)):
                 item = np.uint32(at(targets, edge))
                 score, sums[item] = np.float32(sums[item]) * scale[item], 0
-                if score >= least:
-                    least = max(admit(heap, score, np.int64(item_positions[item])), _TINY)
+                if score >= least and score > 0:
+                    least = admit(heap, score, np.int64(item_positions[item]))
         drain(heap, item_order, items[user], scores[user])
 
 
