@@ -25,7 +25,10 @@ DATA = {
     "ml-100k": "ranking_score",
     "lastfm": "hit_accumulation",
 }
-METHODS = "popular user_cf coview adsorption diffusion hybrid rp3beta gfcf chebycf tripartite blend"
+METHODS = (
+    "popular user_cf coview adsorption diffusion neighbors hybrid rp3beta gfcf chebycf "
+    "tripartite blend"
+)
 
 
 def column(name: str, methods: list[str], device: str) -> dict[str, str]:

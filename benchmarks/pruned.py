@@ -48,11 +48,17 @@ def recall(
     return f"{found['lists'][f'recall@{K}']:.4f}"
 
 
-def one_user(graph: Graph, algorithm: str) -> float:
-    """The median milliseconds."""
-    model = Recommender(algorithm, "cpu").fit(graph)
-    users = graph.users[:: len(graph.users) // 500]
-    return 1e3 * statistics.median(timed(partial(model.recommend, [u], K), 1)[0] for u in users)
+def one_user(graph: Graph, algorithm: str) -> str:
+    """The mean milliseconds of `recommend`, and of the engine's part in it."""
+    recommender = Recommender(algorithm, "cpu").fit(graph)
+    users, calls, ranking = graph.users[:: len(graph.users) // 1000], [], []
+    recommender.recommend(users[:1], K)
+    for user in users:
+        calls.append(timed(partial(recommender.recommend, [user], K), 1)[0])
+    for asked in [recommender.recommendations([user], K) for user in users]:
+        job = asked.profiles, K, asked.excluded
+        ranking.append(timed(lambda: list(asked.engine.top_k(*job)), 1)[0])  # noqa: B023
+    return f"{1e3 * statistics.fmean(calls):.2f} ({1e3 * statistics.fmean(ranking):.2f})"
 
 
 def row(name: str) -> list[str]:
@@ -66,7 +72,7 @@ def row(name: str) -> list[str]:
         f"{name} | {own:.2f} | {theirs:.2f} | {theirs / own:.1f}×",
         recall(name, graph, *(table[key].to_numpy() for key in ("user_id", "item_id", "score"))),
         recall(name, graph, users, lists.items.ravel(), lists.scores.ravel()),
-        *(f"{one_user(graph, algorithm):.2f}" for algorithm in ("neighbors", "diffusion")),
+        *(one_user(graph, algorithm) for algorithm in ("neighbors", "diffusion")),
     ]
 
 

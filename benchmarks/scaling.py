@@ -57,7 +57,7 @@ def edges_walked(graph: Graph, method: str, sample: int = 400) -> float:
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(LOGS):
         raise SystemExit(__doc__)
-    print(machine(), "\n\n| Log | Size | Users | Csr | Edges walked | Seconds | Peak memory |")
+    print(machine(), "\n\n| Log | Size | Users | Rows | Edges walked | Seconds | Peak memory |")
     print("|---" * 7 + "|")
     for name in sys.argv[1:] or LOGS:
         make, method = LOGS[name]
