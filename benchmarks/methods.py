@@ -42,9 +42,7 @@ def method_cells(name: str, log: pd.DataFrame, graph: Graph) -> tuple[float, flo
 
 
 def methods(small: pd.DataFrame, shop: pd.DataFrame, folder: Path) -> None:
-    print(
-        "\n| Method | Small, ms | Fit, s | Lists, s | Both against diffusion |\n|---|--:|--:|--:|--:|"
-    )
+    print("\n| Method | Small, ms | Fit, s | Lists, s | Against diffusion |\n|---|--:|--:|--:|--:|")
     graphs, exact = [Graph.from_log(log) for log in (small, shop)], 0.0
     Recommender(device="cpu").fit(graphs[1]).recommendations().plan()  # compiles the bound
     for name in METHODS:
