@@ -6,13 +6,12 @@ import torch
 from graphrec_torch.errors import check_choice, check_number, check_whole
 from graphrec_torch.formula.algorithm import Algorithm
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.nearest import kept, nearest
+from graphrec_torch.formula.nearest import REACHED_SHARE, kept, nearest
 from graphrec_torch.formula.ranges import Space
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Diagonal, Operator, Polynomial
 
 EXPONENTS = {"count": 0.0, "cosine": -0.5, "product": -1.0}
-REACHED_SHARE = 0.25  # of the edges, that a round trip from one item is taken to reach
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,11 @@ from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.formula.algorithm import Algorithm, as_algorithm
 from graphrec_torch.formula.histories import graph_layer, width_of
 from graphrec_torch.formula.hops import Hops
-from graphrec_torch.formula.nearest import kept, nearest
+from graphrec_torch.formula.nearest import REACHED_SHARE, kept, nearest
 from graphrec_torch.formula.profile import ProfilePart
 from graphrec_torch.formula.ranges import Space
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Operator
-
-REACHED_SHARE = 0.25  # of a user's walk, that one from a single item is taken to cost
 
 
 @dataclass(frozen=True)

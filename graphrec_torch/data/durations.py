@@ -38,9 +38,3 @@ def parse_duration(name: str, duration: Duration) -> float:
             f"not {duration!r}."
         )
     return seconds
-
-
-def format_duration(seconds: float) -> str:
-    """Three digits in the largest of days, hours, minutes and seconds that is reached."""
-    unit = next((unit for unit in ("d", "h", "min") if seconds >= SECONDS[unit]), "s")
-    return f"{float(f'{seconds / SECONDS[unit]:.3g}'):g}{unit}"

@@ -19,6 +19,7 @@ The words that these modules share:
     frontier   the nodes of a panel that are not zero
     push, pull a hop that scatters from the frontier's rows, or gathers into every target
     side       "user" is `(x @ A) @ B` for each profile; "item" is `x @ (A @ B)`, built once
+    bound      the `ratio` by which a CPU skips most of a last hop; see `kernels.cpu.bounded_hop`
     tie order  the items by falling popularity, then by index; of equal scores the earlier wins
 """
 

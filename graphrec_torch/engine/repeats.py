@@ -10,7 +10,7 @@ from torch import Tensor
 from graphrec_torch.engine.jobs import Job, Lists
 from graphrec_torch.kernels.csr import Csr
 
-SMALLEST_BLOCK = 1024  # users
+USERS_AT_ONCE = 1024  # that a block of lists may always have
 _MIXERS = -0x61C8864680B583EB, -0x40A7B892E31B1A47  # odd, with their bits well spread
 
 
@@ -52,13 +52,14 @@ class Repeats:
         return Job(*rows, job.k, job.allowed), own
 
     def expanded(self, blocks: Iterator[Lists], spans: Sequence[range]) -> Iterator[Lists]:
-        """Everybody's lists, each as soon as it is known, in blocks no longer than those given."""
+        """Everybody's lists, each as soon as it is known, from the blocks of the `firsts`."""
         firsts, kept, size = self.firsts.cpu(), None, 0
         for first, *lists in blocks:
-            stop, size = first + len(lists[0]), max(size, len(lists[0]), SMALLEST_BLOCK)
+            stop, size = first + len(lists[0]), max(size, len(lists[0]), USERS_AT_ONCE)
             kept = kept or [part.new_empty(len(firsts), part.shape[1]) for part in lists]
             for whole, part in zip(kept, lists, strict=True):
                 whole[first:stop] = part
+            # `first` and `stop` count the distinct users, and `start` and `end` all users.
             start = int(firsts[first])
             end = next(span.stop for span in spans if start in span)
             end = min(end, int(firsts[stop])) if stop < len(firsts) else end

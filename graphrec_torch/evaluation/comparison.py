@@ -12,7 +12,7 @@ from graphrec_torch.errors import InputError, check_whole
 from graphrec_torch.evaluation.backtest import Backtest
 from graphrec_torch.evaluation.candidates import Candidates, config_of, is_fitted, labelled
 from graphrec_torch.evaluation.data import Data, as_rows, is_data, log_or_graph, rows_to_test
-from graphrec_torch.evaluation.holdout import Holdout, Progress
+from graphrec_torch.evaluation.holdout import Holdout
 from graphrec_torch.evaluation.list_tables import measure_table
 from graphrec_torch.evaluation.measurement import Measurement
 from graphrec_torch.evaluation.metrics import MetricLike, parse_metrics
@@ -21,6 +21,7 @@ from graphrec_torch.evaluation.record import Setup, snapshot
 from graphrec_torch.evaluation.results import Evaluation
 from graphrec_torch.evaluation.splits import GivenTest, RandomSplit, Split, repeated
 from graphrec_torch.recommender import Recommender
+from graphrec_torch.recommender.arguments import Progress
 
 
 def evaluate(

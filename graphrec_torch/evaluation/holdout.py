@@ -1,7 +1,7 @@
 """One split of a log, made ready for measuring any number of algorithms on it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -33,12 +33,12 @@ from graphrec_torch.graph.graph import Graph
 from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.recommender import Chooser, Recommender
+from graphrec_torch.recommender.arguments import Progress
 from graphrec_torch.recommender.listing import Filler
 from graphrec_torch.recommender.model import FALLBACKS, Model
 from graphrec_torch.threads import thread_limit
 
 CHEN_CLICKS = 10, 50
-Progress = Callable[[int, int], object]  # takes the work done, and its total
 
 
 class Holdout:

@@ -85,5 +85,5 @@ def _lacking(name: str) -> str:
         )
     return (
         f"This algorithm walks {name} edges, and the graph has none. Give them as "
-        f"Recommender(edges={{{name!r}: table}}), or as +data.edges.{name}=FILE."
+        f"Recommender(edges={{{name!r}: table}}), or as data.edges.{name}=FILE."
     )

@@ -23,6 +23,7 @@ from graphrec_torch.threads import in_threads
 PAIR_BYTES = 64  # a pair, while its matrix is being built
 FEW_EDGES = 8192  # that the walk from one input takes, on average
 SORTED_AT_ONCE = 1 << 17  # pairs, which stay in the cache
+REACHED_SHARE = 0.25  # of a user's walk, that one from a single item is taken to cost
 MOST_KEPT = 4  # matrices, since a search builds one in every trial
 _PARTS = "indptr", "indices", "values"
 

@@ -1,4 +1,4 @@
-"""The few steps that every linear operator is made of, and the backends that take them.
+"""The few steps that operators are made of, and the backends that take them.
 
 An operator describes itself once, in `walk`, through these steps. Taking them on dense columns
 applies it; on sparse ones builds its matrix; and the engine records them to make a program.

@@ -207,7 +207,7 @@ class Recommender:
         catalog: CatalogLike | None = None,
         window: Duration | None = None,
     ) -> Self:
-        """Add rows, as if `fit` had been given them with the earlier ones.
+        """Add rows, to get the graph that `fit` would make of them and the earlier ones.
 
         A trained operator takes rows only if it has learned nothing but an algorithm's numbers.
         A file or a raw table is read as the first log was: by its columns, `min_rating` and so on.
@@ -522,7 +522,7 @@ class Recommender:
 
     @_within_threads
     def save(self, path: PathLike) -> None:
-        """Write the ids, the graph and the settings to one file, atomically."""
+        """Write the graph, the algorithm, what it derived and the settings, atomically."""
         saving.save(path, self.model, self.settings)
 
     @classmethod

@@ -8,13 +8,13 @@ from typing import Self
 import pandas as pd
 
 from graphrec_torch.errors import InputError, check_whole
-from graphrec_torch.evaluation.holdout import Progress, check_serving
+from graphrec_torch.evaluation.holdout import check_serving
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split, check_split
 from graphrec_torch.formula.algorithm import Algorithm, AlgorithmLike, as_algorithm
 from graphrec_torch.graph.graph import Graph
 from graphrec_torch.recommender import Recommender
-from graphrec_torch.recommender.arguments import Data
+from graphrec_torch.recommender.arguments import Data, Progress
 from graphrec_torch.tuning import blending, costs
 from graphrec_torch.tuning.candidates import (
     OUT_OF_TIME,

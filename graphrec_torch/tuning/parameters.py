@@ -2,13 +2,13 @@
 
 from graphrec_torch.algorithms import Algorithm, Blend
 from graphrec_torch.errors import InputError, check_whole
-from graphrec_torch.evaluation.holdout import Progress, check_serving
+from graphrec_torch.evaluation.holdout import check_serving
 from graphrec_torch.evaluation.metrics import Metric, MetricLike
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.formula.algorithm import AlgorithmLike, as_algorithm
 from graphrec_torch.formula.ranges import Space
 from graphrec_torch.recommender import Recommender
-from graphrec_torch.recommender.arguments import Data
+from graphrec_torch.recommender.arguments import Data, Progress
 from graphrec_torch.tuning import blending, costs, objectives
 from graphrec_torch.tuning.choice import Choice
 from graphrec_torch.tuning.folds import TrainingData

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 
 from graphrec_torch.errors import check_number, check_whole
-from graphrec_torch.evaluation.holdout import Progress
+from graphrec_torch.recommender.arguments import Progress
 
 if TYPE_CHECKING:
     import optuna

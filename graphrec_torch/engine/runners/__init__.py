@@ -1,1 +1,1 @@
-"""The ways to run one block of users: Numba, Triton, or plain torch."""
+"""The ways to run a block: panels in Numba or Triton, the rows of one matrix, or plain torch."""

@@ -69,9 +69,10 @@ class LastStep:
             return None
         degrees = self.matrix.counts(incoming=True)[self.items.nodes].numpy()
         costs, pulled = {}, degrees[order].cumsum()
-        costs[highest], whole = work(highest)  # no item is a hub
+        costs[highest], whole = work(highest)  # above every cap, so no item is a hub
         whole = min(whole, pulled[-1] / PUSH_COST)
         for count in pulled.searchsorted(whole * np.array(HUB_SHARES)):
+            # Just above this item's cap, so that those tied with it are no hubs.
             if (ratio := 1.001 * float(caps[order[count]])) and ratio not in costs:
                 costs[ratio] = work(ratio)[0]
         best = min(costs, key=costs.__getitem__)

@@ -1,4 +1,4 @@
-"""Dense blocks in torch: the reference backend, and the way for operators that are not linear."""
+"""Dense blocks in torch: the reference backend, and the way for operators without a program."""
 
 import torch
 from torch import Tensor

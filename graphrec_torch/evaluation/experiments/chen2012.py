@@ -13,13 +13,14 @@ from graphrec_torch.errors import InputError
 from graphrec_torch.evaluation.candidates import labelled
 from graphrec_torch.evaluation.experiments.figures import Chart
 from graphrec_torch.evaluation.experiments.report import Marked, Report, Section
-from graphrec_torch.evaluation.holdout import Holdout, Progress
+from graphrec_torch.evaluation.holdout import Holdout
 from graphrec_torch.evaluation.intervals import paired_margin
 from graphrec_torch.evaluation.measurement import Measurement, mean_curves
 from graphrec_torch.evaluation.metrics import HitAccumulation
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.graph.vocabulary import Vocabulary
 from graphrec_torch.recommender import Chooser
+from graphrec_torch.recommender.arguments import Progress
 from graphrec_torch.recommender.model import Model
 
 ACCUMULATED = HitAccumulation.k

@@ -10,11 +10,12 @@ from graphrec_torch.algorithms import Algorithm, Diffusion
 from graphrec_torch.evaluation.candidates import labelled
 from graphrec_torch.evaluation.experiments.figures import Chart
 from graphrec_torch.evaluation.experiments.report import Report, Section
-from graphrec_torch.evaluation.holdout import Holdout, Progress
+from graphrec_torch.evaluation.holdout import Holdout
 from graphrec_torch.evaluation.metrics import RankingScore
 from graphrec_torch.evaluation.splits import Split
 from graphrec_torch.kernels.ranks import average_ranks
 from graphrec_torch.recommender import Recommender
+from graphrec_torch.recommender.arguments import Progress
 from graphrec_torch.recommender.model import Model
 
 SCORE = "ranking_score"

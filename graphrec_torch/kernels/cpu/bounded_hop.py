@@ -3,7 +3,8 @@
 Only the heavy sources, whose value is above a lane's `light`, are pushed, and by their absolute
 values, which gives an upper estimate. The light ones can add at most `light` times an item's
 `cap`. An item is pulled only if that could reach its lane's k-th best score. A pull adds in the
-order of a whole hop, so the lists have the same bits as without the bound.
+order of a whole hop, so the lists have the same bits as without the bound. An estimate of NaN
+marks an item as excluded, or as settled: its exact scores have been offered to the lists.
 """
 
 from typing import Any, NamedTuple
@@ -85,7 +86,7 @@ def _pull(code: Code, space: Workspace, own: Scratch, item: int) -> Any:
     )
     weights, hubs = cut(code.floats, step["pull_weights"]), cut(code.integers, step["chunk_hubs"])
     base = load(space.panels[code.result], item)
-    total = _sum_row(space.packed, own, starts, sources, weights, item, base)
+    total = _sum_packed_row(space.packed, own, starts, sources, weights, item, base)
     if at(starts, item + 1) - at(starts, item) < CHUNK:
         return total
     chunk, stop = 0, len(hubs)
@@ -95,14 +96,14 @@ def _pull(code: Code, space: Workspace, own: Scratch, item: int) -> Any:
     error = splat(0.0)
     while chunk < len(hubs) and at(hubs, chunk) == item:
         row = len(starts) - 1 - len(hubs) + chunk
-        value = _sum_row(space.packed, own, starts, sources, weights, row, splat(0.0))
+        value = _sum_packed_row(space.packed, own, starts, sources, weights, row, splat(0.0))
         total, error = hops.two_sum(total, error, value)
         chunk += 1
     return add(total, error)
 
 
 @subkernel
-def _sum_row(
+def _sum_packed_row(
     packed: Array, own: Scratch, starts: Array, sources: Array, weights: Array, row: int, total: Any
 ) -> Any:
     zero = len(packed) // LANES - 1  # nothing is ever packed there
@@ -208,8 +209,8 @@ def _settle_the_rest(
         prefetch(bound.caps, ahead)
         prefetch(scale, ahead)
         item = np.int64(at(touched, entry))
-        heavy = multiply(load(estimates, item), splat(abs(at(scale, item))))
-        most = multiply(multiply_add(light, splat(at(bound.caps, item)), heavy), splat(SLACK))
+        pushed = multiply(load(estimates, item), splat(abs(at(scale, item))))
+        most = multiply(multiply_add(light, splat(at(bound.caps, item)), pushed), splat(SLACK))
         if above(most, load(space.thresholds, 0)):
             _settle(code, space, own, scale, heaps, item)
         store(estimates, item, splat(0.0))
@@ -238,11 +239,12 @@ def rank_users(
         frontier = space.frontier[: pack_last_source(code, space)]
         if own.is_trial:
             own.work[1] += hops.edges_from(frontier, cut(code.integers, step["push_starts"]))
-        heaviest = splat(0.0)
+        heaviest = splat(0.0)  # found while the sources are indexed for pulls
         for entry in range(len(frontier)):
             own.slots[np.uint32(at(frontier, entry))] = zero - entry
             heaviest = maximum(heaviest, absolute(load(space.packed, entry)))
         exclude(code, space, excluded, together)
+        # The estimates start from what earlier steps have added to the result.
         marks, width = space.marks[code.result], step["width"]
         for entry in range(
             hops.find_frontier(marks, np.int64(0), width, own.touched, np.bool_(False))
@@ -251,12 +253,14 @@ def rank_users(
             store(space.panels[spare], item, absolute(load(result, item)))
             space.marks[spare, item] = 1
 
+        # The heaviest sources find likely items, whose scores say which other sources are light.
         store(space.thresholds, 0, splat(0.0))
-        heavy = multiply(heaviest, splat(FIRST_SHARE))
-        _push_heavy(code, space, own, frontier, heavy, splat(np.inf))
+        first_cut = multiply(heaviest, splat(FIRST_SHARE))
+        _push_heavy(code, space, own, frontier, first_cut, splat(np.inf))
         _settle_likely(code, space, own, scale, heaps, k)
-        light = minimum(heavy, multiply(load(space.thresholds, 0), splat(1 / bound.ratio)))
-        _push_heavy(code, space, own, frontier, light, heavy)
+        light = minimum(first_cut, multiply(load(space.thresholds, 0), splat(1 / bound.ratio)))
+        _push_heavy(code, space, own, frontier, light, first_cut)
+        # A lane that still lacks k items has no threshold, and would settle all that it reached.
         if above(heaviest, splat(0.0)) & ~above(load(space.thresholds, 0), splat(0.0)):
             _settle_likely(code, space, own, scale, heaps, k)
         _settle_the_rest(code, space, own, scale, heaps, bound, light)

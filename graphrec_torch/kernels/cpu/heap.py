@@ -51,7 +51,7 @@ def _replace_least(heap: np.ndarray, size: int, key: int) -> None:
 
 @subkernel
 def admit(heap: np.ndarray, score: float, item: int) -> float:
-    """Keep an item of positive score if it beats the least, and return the least score from now."""
+    """Keep an item of positive score if it beats the least, and return the new least score."""
     key = bits_of(score) << 32 | _LOW - item
     if _is_in_order(heap):
         for first in range(0, len(heap) - KEYS, KEYS):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphrec_torch.kernels.cpu.code import Array
 from graphrec_torch.kernels.cpu.compiling import subkernel
 from graphrec_torch.kernels.cpu.lanes import (
     LANES,
@@ -28,11 +29,13 @@ from graphrec_torch.kernels.cpu.lanes import (
     subtract,
 )
 
-Array = np.ndarray
-SPARE = 4  # vectors at the end of a panel that nothing reads, and indices after the last edge
+SPARE = (
+    4  # vectors at the end of a panel whose values are never used, and indices after the last edge
+)
 LEAD = 32  # how many edges ahead targets are marked
 DISTANCE = 48  # how many edges ahead a push asks for vectors
 AHEAD = 8  # how many frontier nodes ahead memory is requested
+STRETCH = 256  # nodes of a panel that stay in the first-level cache
 DENSE_COLUMNS = 8  # sums in flight in a dense product: enough to keep two FMA units busy
 
 
@@ -147,6 +150,7 @@ def push(
             marked_to += 1
         lead -= stop - edge
         # A panel outgrows the core's cache, so ask for vectors a little ahead, into the next row.
+        # Past the last edge, that reads the SPARE indices which `assemble` leaves there.
         gap = np.int64(at(starts, at(frontier, min(entry + 1, last)))) - stop
         distance: Any = min(stop - edge, DISTANCE)
         if len(weights):
@@ -169,7 +173,10 @@ def push(
 def _sum_row(
     vectors: Array, sources: Array, weights: Array, first: int, stop: int, total: Any
 ) -> Any:
-    """Add the vectors that `sources[first:stop]` name to `total`, in order."""
+    """Add the vectors that `sources[first:stop]` name to `total`, in order.
+
+    `bounded_hop` adds in this same order, and joins chunks as `join_chunks` does.
+    """
     if len(weights):
         for edge in range(first, stop):
             total = multiply_add(load(vectors, at(sources, edge)), splat(at(weights, edge)), total)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from graphrec_torch.kernels.chunks import CHUNK
+from graphrec_torch.kernels.cpu.code import Array
 from graphrec_torch.kernels.cpu.compiling import kernel, subkernel
 from graphrec_torch.kernels.cpu.heap import admit, drain
 from graphrec_torch.kernels.cpu.lanes import (
@@ -19,8 +20,6 @@ from graphrec_torch.kernels.cpu.lanes import (
     multiply_add,
     splat,
 )
-
-Array = np.ndarray
 
 
 @subkernel

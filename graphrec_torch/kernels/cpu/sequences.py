@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphrec_torch.kernels.cpu.code import Array
 from graphrec_torch.kernels.cpu.compiling import kernel, subkernel
-
-Array = np.ndarray
 
 
 class Steps(NamedTuple):

@@ -4,6 +4,7 @@ import numpy as np
 
 from graphrec_torch.kernels.cpu.code import Array, Code, Rows, Workspace
 from graphrec_torch.kernels.cpu.compiling import kernel
+from graphrec_torch.kernels.cpu.hops import STRETCH
 from graphrec_torch.kernels.cpu.lanes import (
     LANES,
     add,
@@ -16,8 +17,6 @@ from graphrec_torch.kernels.cpu.lanes import (
     store,
 )
 from graphrec_torch.kernels.cpu.walk import exclude, reached_items, walk
-
-STRETCH = 256  # items that stay in the first-level cache while every target is compared with them
 
 
 @kernel

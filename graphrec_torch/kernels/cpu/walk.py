@@ -186,8 +186,8 @@ def score_users(
         together = users[first : first + LANES]
         walk(code, space, profiles, together, len(code.steps))
         reached = space.frontier[: reached_items(code, space)]
-        for start in range(0, len(reached), 256):  # a stretch that stays in the first-level cache
-            stretch = reached[start : start + 256]
+        for start in range(0, len(reached), hops.STRETCH):
+            stretch = reached[start : start + hops.STRETCH]
             for lane in range(len(together)):
                 row = together[lane] * user_stride
                 for item in stretch:
