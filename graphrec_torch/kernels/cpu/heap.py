@@ -21,6 +21,7 @@ from graphrec_torch.kernels.cpu.lanes import (
 )
 
 _LOW = 0xFFFFFFFF
+_PADDING = 0x7FF << 52  # above every key; as a double, it is infinity
 _LONGEST_IN_ORDER = 512
 
 
@@ -28,13 +29,13 @@ def new_heaps(count: int, k: int) -> np.ndarray:
     """Lists in order end in padding that no key displaces."""
     length = (k + 2 * KEYS - 1) // KEYS * KEYS if k <= _LONGEST_IN_ORDER else k
     heaps = np.zeros((count, length), np.int64)
-    heaps[:, k:] = np.iinfo(np.int64).max
+    heaps[:, k:] = _PADDING
     return heaps
 
 
 @subkernel
 def _is_in_order(heap: np.ndarray) -> bool:
-    return at(heap, len(heap) - 1) == 0x7FFFFFFFFFFFFFFF
+    return at(heap, len(heap) - 1) == _PADDING
 
 
 @subkernel

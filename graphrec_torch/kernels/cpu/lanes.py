@@ -19,6 +19,7 @@ KEYS = 8  # 64-bit keys in one vector
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_ORDINARY = "nnan", "nsz"  # no NaN and no negative zero, so a minimum is one instruction
 
 
 class _LanesType(types.Type):
@@ -67,9 +68,10 @@ def _instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: Any = ()) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, fastmath=flags)
 
 
 def _vector(builder: Any, array: Any, node: Any) -> Any:
@@ -185,16 +187,21 @@ def half_ranks_ahead(builder: Any, score: Any, own: Any) -> Any:
 
 @_instruction(types.void)
 def insert_key(builder: Any, keys: Any, first: Any, key: Any) -> None:
-    """For KEYS of the ascending `keys`: `keys[j] = max(keys[j], min(keys[j + 1], key))`."""
-    kind, mask = ir.VectorType(_INT64, KEYS), ir.VectorType(_INT32, KEYS)
+    """For KEYS of the ascending `keys`: `keys[j] = max(keys[j], min(keys[j + 1], key))`.
+
+    Keys are compared as doubles, which order alike: AVX2 and NEON have no minimum of 64-bit integers.
+    """
+    kind, mask = ir.VectorType(ir.DoubleType(), KEYS), ir.VectorType(_INT32, KEYS)
     address = builder.bitcast(builder.gep(keys, [first]), kind.as_pointer())
     own, after = (builder.load(builder.gep(address, [_INT64(n)]), align=8) for n in (0, 1))
     # A shuffle, since a load across two fresh stores would wait for both.
     following = builder.shuffle_vector(own, after, mask(list(range(1, KEYS + 1))))
-    one = builder.insert_element(kind(ir.Undefined), key, _INT32(0))
+    one = builder.insert_element(kind(ir.Undefined), builder.bitcast(key, kind.element), _INT32(0))
     each = builder.shuffle_vector(one, one, mask([0] * KEYS))
-    least = _call(builder, f"llvm.smin.v{KEYS}i64", kind, following, each)
-    builder.store(_call(builder, f"llvm.smax.v{KEYS}i64", kind, own, least), address, align=8)
+    # Not as selects, which LLVM would turn into masked stores: those are slow on AVX2.
+    least = _call(builder, f"llvm.minnum.v{KEYS}f64", kind, following, each, flags=_ORDINARY)
+    most = _call(builder, f"llvm.maxnum.v{KEYS}f64", kind, own, least, flags=_ORDINARY)
+    builder.store(most, address, align=8)
 
 
 @_instruction(types.int64)
