@@ -13,6 +13,7 @@ from graphrec_torch.engine.program import INPUT, Program
 from graphrec_torch.engine.runners.protocol import CPU_SCORES, Footprint, Schedule, empty_lists
 from graphrec_torch.kernels.cpu import sparse_rows
 from graphrec_torch.kernels.cpu.heap import new_heaps
+from graphrec_torch.kernels.cpu.sparse_rows import Scratch
 from graphrec_torch.kernels.csr import Csr
 from graphrec_torch.operators import Sparse
 from graphrec_torch.threads import in_threads
@@ -31,7 +32,7 @@ class SparseRowsRunner:
         assert isinstance(step.matrix, Sparse)
         self.program, self.matrix, self.items = program, step.matrix.rows().arrays(), items
         self.row_scale, self.column_scale = step.scale.numpy(), program.scale.numpy()
-        self.idle: list[np.ndarray] = []  # sums, kept for the next task
+        self.idle: list[Scratch] = []  # kept for the next task
 
     def __reduce__(self) -> tuple[type, tuple[Program, Numbering]]:
         return type(self), (self.program, self.items)  # a copy has its own sums
@@ -44,7 +45,7 @@ class SparseRowsRunner:
         return False
 
     def footprint(self) -> Footprint:
-        return Footprint(64 * TASK, per_thread=12 * len(self.column_scale))
+        return Footprint(64 * TASK, per_thread=20 * len(self.column_scale))
 
     def top_k(
         self, profiles: Csr, excluded: Csr, allowed: Tensor | None, k: int, schedule: Schedule
@@ -54,11 +55,11 @@ class SparseRowsRunner:
         rows, barred = profiles.arrays(), excluded.arrays()
         order = self.items.positions.numpy(), self.items.nodes.numpy()
 
-        def rank(users: slice, sums: np.ndarray) -> None:
+        def rank(users: slice, scratch: Scratch) -> None:
             own, their = ((part[0][users.start :], *part[1:]) for part in (rows, barred))
             heap, lists = new_heaps(1, k)[0], (items[users], scores[users])
             sparse_rows.rank_users(
-                self.matrix, self.row_scale, own, scale, their, *order, sums, heap, *lists
+                self.matrix, self.row_scale, own, scale, their, *order, scratch, heap, *lists
             )
 
         self._in_tasks(rank, len(profiles), TASK, schedule)
@@ -68,8 +69,8 @@ class SparseRowsRunner:
         scale, (indptr, *entries) = self.column_scale, profiles.arrays()
         out = np.empty((len(profiles), len(scale)), np.float32)
 
-        def score(users: slice, sums: np.ndarray) -> None:
-            own = indptr[users.start :], *entries
+        def score(users: slice, scratch: Scratch) -> None:
+            own, sums = (indptr[users.start :], *entries), scratch.sums
             sparse_rows.score_users(self.matrix, self.row_scale, own, scale, sums, out[users])
 
         self._in_tasks(score, len(out), CPU_SCORES // 4 // len(scale) + 1, schedule)
@@ -82,14 +83,14 @@ class SparseRowsRunner:
         del self.idle[1:]
 
     def _in_tasks(
-        self, run: Callable[[slice, np.ndarray], None], users: int, size: int, schedule: Schedule
+        self, run: Callable[[slice, Scratch], None], users: int, size: int, schedule: Schedule
     ) -> None:
         def task(first: int) -> None:
             try:
-                sums = self.idle.pop()
+                scratch = self.idle.pop()
             except IndexError:
-                sums = np.zeros(len(self.column_scale))
-            run(slice(first, first + size), sums)
-            self.idle.append(sums)
+                scratch = Scratch.allocate(len(self.column_scale))
+            run(slice(first, first + size), scratch)
+            self.idle.append(scratch)
 
         in_threads(task, range(0, users, size), schedule.threads)
