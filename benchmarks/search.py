@@ -6,10 +6,12 @@ python benchmarks/search.py [NAME ...]
 import statistics
 import sys
 from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow as pa
 
 from graphrec_torch import Recommender, Search, Tripartite, evaluate, evaluate_search, load_dataset
 from graphrec_torch.benchmark.measuring import machine, timed
@@ -82,18 +84,29 @@ def latency() -> None:
     print(f"One search: {statistics.median(each):.2f} ms; {np.quantile(each, 0.99):.2f} at 99%")
 
 
+def _memory_at(scale: float) -> None:
+    model = Recommender(device="cpu").fit(workload("search-full", scale))
+    text = pd.Series(model.graph.queries).str.len()
+    before = _resident()
+    seconds = timed(partial(model.search, ["q12345x"]), 1)[0]
+    held = _resident() - before
+    again = timed(partial(model.search, ["q54321x"]), 5)[0]
+    print(
+        f"search-full at {scale}: {text.sum():,} characters, {held / 2**20:,.0f} MiB; "
+        f"the first search {seconds:.1f} s, a later one {again * 1e3:.0f} ms",
+        flush=True,
+    )
+
+
+def _resident() -> int:
+    pa.default_memory_pool().release_unused()
+    return psutil.Process().memory_info().rss
+
+
 def memory() -> None:
-    for scale in (0.25, 0.5, 1):
-        model = Recommender(device="cpu").fit(workload("search-full", scale))
-        before, text = psutil.Process().memory_info().rss, pd.Series(model.graph.queries).str.len()
-        seconds = timed(partial(model.search, ["q12345x"]), 1)[0]
-        held = psutil.Process().memory_info().rss - before
-        again = timed(partial(model.search, ["q54321x"]), 5)[0]
-        print(
-            f"search-full at {scale}: {text.sum():,} characters, {held / 2**20:,.0f} MiB; "
-            f"the first search {seconds:.1f} s, a later one {again * 1e3:.0f} ms"
-        )
-        del model
+    """A process for each size, since one would reuse the memory that the last has freed."""
+    with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        pool.map(_memory_at, (0.25, 0.5, 1), chunksize=1)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import torch
 
 from graphrec_torch import Cluster, Diffusion, Graph, InputError, Recommender, Tripartite
 from graphrec_torch.data.synthetic import workload
+from graphrec_torch.engine import Engine, planner
 from tests.cases import random_graph
 
 pytest.importorskip("distributed")
@@ -42,6 +43,28 @@ def test_the_rows_equal_a_single_process(cluster, algorithm, graph):
     pd.testing.assert_frame_equal(
         there.recommend(**options), here.recommend(**options), check_exact=True
     )
+
+
+def test_workers_keep_the_bound_of_a_job_whose_blocks_are_too_short_for_one(cluster, monkeypatch):
+    def watch():
+        def spy(engine, plan, block, run=Engine.run_block):
+            spy.bounds.add(plan.bound)
+            return run(engine, plan, block)
+
+        spy.bounds, spy.original, Engine.run_block = set(), Engine.run_block, spy
+
+    def seen():
+        spy, Engine.run_block = Engine.run_block, Engine.run_block.original
+        return spy.bounds
+
+    monkeypatch.setattr(planner, "BOUNDED_COST", 0)  # here, and not on the workers
+    here, there = both(Tripartite(), workload("search-full", 0.02), cluster)
+    cluster.client.run(watch)
+    lists = there.recommend()
+    bounds = set().union(*cluster.client.run(seen).values())
+    assert len(bounds) == 1
+    assert None not in bounds
+    pd.testing.assert_frame_equal(lists, here.recommend(), check_exact=True)
 
 
 def test_places_equal_a_single_process(cluster):

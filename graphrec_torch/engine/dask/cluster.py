@@ -115,8 +115,8 @@ class Cluster:
                 Resident(operator, popularity, settings, self.on_gpus), name=name
             )
             for block in blocks:
-                job = packed(block.copy())
-                waiting.append(client.submit(run_block, name, plan.side, job, pure=False))
+                job = plan.side, plan.bound, packed(block.copy())
+                waiting.append(client.submit(run_block, name, *job, pure=False))
                 if len(waiting) > 2 * self._size():  # bounds the results that wait their turn
                     yield oldest()
             while waiting:

@@ -68,8 +68,8 @@ def worker_budget(on_gpus: bool, dask_worker: Worker) -> int:
     return budget_within(free)
 
 
-def run_block(name: str, side: str, payload: bytes) -> list[np.ndarray]:
-    """Run a block from the client's side of the graph, in pieces that fit this worker."""
+def run_block(name: str, side: str, bound: float | None, payload: bytes) -> list[np.ndarray]:
+    """Run a block in pieces that fit this worker. The side and the bound suit the whole job."""
     worker = get_worker()
     resident: Any = worker.plugins[name]
     with resident.lock, thread_limit(resident.settings.threads):  # a block takes all the threads
@@ -81,6 +81,7 @@ def run_block(name: str, side: str, payload: bytes) -> list[np.ndarray]:
             resident.engine = Engine(operator, popularity, settings)
         block = resident.opened(payload)
         plan = resident.engine.plan(block.profiles, block.k, False, block.excluded)
+        plan = replace(plan, bound=bound or plan.bound)
         return [part.cpu().numpy() for part in resident.engine.run_block(plan, block)]
 
 
