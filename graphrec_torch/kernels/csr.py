@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import torch
@@ -77,9 +78,12 @@ class Csr:
         if len(parts) == 1:
             return parts[0]
         offsets = np.cumsum([0, *(part.width for part in parts)]).tolist()
-        rows, order = torch.cat([part.row_indices() for part in parts]).sort(stable=True)
         columns = torch.cat([part.indices + at for part, at in zip(parts, offsets, strict=False)])
         values = torch.cat([part.weights() for part in parts])
+        if len(parts[0]) == 1:  # already in order; sorting would add a tenth to one search
+            indptr = reduce(torch.add, (part.indptr for part in parts))
+            return cls(indptr, columns, values, offsets[-1])
+        rows, order = torch.cat([part.row_indices() for part in parts]).sort(stable=True)
         return cls.from_sorted(rows, columns[order], values[order], len(parts[0]), offsets[-1])
 
     def __len__(self) -> int:

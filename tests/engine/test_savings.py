@@ -122,6 +122,18 @@ def test_lists_of_any_length_are_in_order(k):
     assert torch.equal(items.long(), values.sort(descending=True, stable=True).indices[:, :k])
 
 
+@pytest.mark.parametrize("k", [1, 7, 100])
+@pytest.mark.parametrize("exponents", [(-44, 38), (-44, -38), (0, 0.001)], ids=str)
+def test_scores_of_any_size_and_spread_are_in_order(k, exponents):
+    values = 10 ** np.random.default_rng(k).uniform(*exponents, (50, 300))
+    values = torch.from_numpy(values).float()
+    engine = Engine(Sparse(values), torch.zeros(300), Settings(side="user"))
+    [(_, items, scores)] = engine.top_k(Csr.one_hot(torch.arange(50), 50), k)
+    best = values.sort(descending=True, stable=True)
+    assert torch.equal(items.long(), best.indices[:, :k])
+    assert torch.equal(scores, best.values[:, :k])
+
+
 def repeated_job(device):
     """Users of one or two items among five. Some differ only in a weight or an exclusion."""
     rng = np.random.default_rng(0)

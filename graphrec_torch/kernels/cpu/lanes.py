@@ -189,7 +189,7 @@ def half_ranks_ahead(builder: Any, score: Any, own: Any) -> Any:
 def insert_key(builder: Any, keys: Any, first: Any, key: Any) -> None:
     """For KEYS of the ascending `keys`: `keys[j] = max(keys[j], min(keys[j + 1], key))`.
 
-    Keys are compared as doubles, which order alike: AVX2 and NEON have no minimum of 64-bit integers.
+    Keys are compared as doubles, which order alike: AVX2 has no minimum of 64-bit integers.
     """
     kind, mask = ir.VectorType(ir.DoubleType(), KEYS), ir.VectorType(_INT32, KEYS)
     address = builder.bitcast(builder.gep(keys, [first]), kind.as_pointer())
