@@ -47,9 +47,9 @@ def _add_rows(matrix: Rows, row_scale: Array, profiles: Rows, user: int, sums: A
 
 
 @subkernel
-def _floor(bits: Array, k: int) -> int:
+def _floor(bits: Array, k: int) -> np.int32:
     """A value that at least k of the `bits` reach, and seldom many more. Counting is vectorised."""
-    low, high, reaching = np.int32(0x7FFFFFFF), np.int32(0), len(bits)
+    low, high, reaching = np.int32(0x7FFFFFFF), np.int32(0), np.int32(len(bits))
     for entry in range(len(bits)):
         low, high = min(low, bits[entry]), max(high, bits[entry])
     while reaching > k + k // 4 and high - low > FINEST:
