@@ -1,6 +1,7 @@
 """Every task and experiment with device=cuda, against the same command with device=cpu."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -26,6 +27,9 @@ COMMANDS = [
     "task=recommend algo=transitions data.timestamp=row fill=trending output=OUT/top.csv",
     "task=similar output=OUT/similar.csv",
     "task=suggest output=OUT/queries.csv",
+    "task=search output=OUT/found.csv",
+    "task=related output=OUT/queries.csv",
+    "task=evaluate_search algos=[tripartite] split.share=0.3 output=OUT/all.json",
     "task=explain algo=blend user=3 output=OUT/causes.csv",
     "task=evaluate algos=[popular,tripartite] split.by=time split.share=0.3 output=OUT/all.json",
     "task=tune algo=rp3beta metric=ndcg trials=3 sample=30 output=OUT/best.json",
@@ -97,10 +101,11 @@ def test_tripartite_gives_the_cpus_lists_on_a_real_search_log(data_folder, launc
     log = data_folder / "bestbuy-xbox" / "clicks.csv.gz"
     if not log.exists():
         pytest.skip("GRAPHREC_DATA has no bestbuy-xbox")
-    users = pd.read_csv(log, usecols=["user"]).drop_duplicates().sample(200, random_state=0)
+    count = 32 if os.getenv("TRITON_INTERPRET") == "1" else 200  # one panel takes it half a minute
+    users = pd.read_csv(log, usecols=["user"]).drop_duplicates().sample(count, random_state=0)
     users.to_csv("users.csv", index=False)
     argv = "algo=tripartite", f"data.path={log}", "users=users.csv"
     expected = rows(*argv, "device=cpu")
-    assert not launches and expected["user_id"].nunique() > 190
+    assert not launches and expected["user_id"].nunique() > 0.9 * count
     assert_same_lists(rows(*argv, "device=cuda"), expected, 10)
     assert launches
