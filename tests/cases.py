@@ -12,6 +12,7 @@ from graphrec_torch import Graph
 
 TOLERANCE = 1e-5  # relative to a user's highest score
 needs_gpu = pytest.mark.cuda  # conftest.py skips these tests where there is no GPU
+IS_INTERPRETED = os.getenv("TRITON_INTERPRET") == "1"  # and so too slow for the larger cases
 
 
 def _has_interpreter():
@@ -38,7 +39,7 @@ PATHS = [
 
 def is_emulated(path):
     """Whether the path's kernels run under Triton's interpreter, where tests must do less."""
-    return (path[0] == "triton" or path[1] == "cuda") and os.getenv("TRITON_INTERPRET") == "1"
+    return (path[0] == "triton" or path[1] == "cuda") and IS_INTERPRETED
 
 
 def random_graph(seed, users=9, items=7, queries=5, density=0.3, weighted=False):

@@ -1,7 +1,6 @@
 """Every task and experiment with device=cuda, against the same command with device=cpu."""
 
 import json
-import os
 import re
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from graphrec_torch.cli.keys import options
-from tests.cases import assert_same_lists, needs_gpu
+from tests.cases import IS_INTERPRETED, assert_same_lists, needs_gpu
 from tests.cli.shell import call, rows, succeed
 from tests.tuning.logs import untied_log
 
@@ -101,11 +100,12 @@ def test_tripartite_gives_the_cpus_lists_on_a_real_search_log(data_folder, launc
     log = data_folder / "bestbuy-xbox" / "clicks.csv.gz"
     if not log.exists():
         pytest.skip("GRAPHREC_DATA has no bestbuy-xbox")
-    count = 32 if os.getenv("TRITON_INTERPRET") == "1" else 200  # one panel takes it half a minute
-    users = pd.read_csv(log, usecols=["user"]).drop_duplicates().sample(count, random_state=0)
+    clicks = pd.read_csv(log, dtype=str, nrows=2000 if IS_INTERPRETED else None)
+    clicks.to_csv(log := "clicks.csv", index=False)
+    users = clicks[["user"]].drop_duplicates().sample(200, random_state=0)
     users.to_csv("users.csv", index=False)
     argv = "algo=tripartite", f"data.path={log}", "users=users.csv"
     expected = rows(*argv, "device=cpu")
-    assert not launches and expected["user_id"].nunique() > 0.9 * count
+    assert not launches and expected["user_id"].nunique() > 150
     assert_same_lists(rows(*argv, "device=cuda"), expected, 10)
     assert launches

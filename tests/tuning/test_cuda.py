@@ -3,7 +3,7 @@
 import pytest
 
 from graphrec_torch import Auto, Recommender, tune
-from tests.cases import assert_same_lists, needs_gpu
+from tests.cases import IS_INTERPRETED, assert_same_lists, needs_gpu
 from tests.tuning.logs import TUNABLE, untied_log
 
 pytestmark = needs_gpu
@@ -31,7 +31,8 @@ def test_every_method_is_tuned_as_on_the_cpu(name, metric, launches):
 
 
 def test_auto_chooses_and_lists_as_on_the_cpu():
-    auto = Auto("ndcg", 5, trials=8, sample=15)
+    candidates = ["trending", "transitions", "rp3beta"] if IS_INTERPRETED else None
+    auto = Auto("ndcg", 5, trials=8, sample=15, candidates=candidates)
     found, expected = (Recommender(auto, one, weights="weight").fit(LOG) for one in ("cuda", "cpu"))
     assert found.graph.device.type == "cuda"
     assert_same_choice(found.choice, expected.choice, "ndcg@5")
