@@ -106,6 +106,6 @@ def test_tripartite_gives_the_cpus_lists_on_a_real_search_log(data_folder, launc
     users.to_csv("users.csv", index=False)
     argv = "algo=tripartite", f"data.path={log}", "users=users.csv"
     expected = rows(*argv, "device=cpu")
-    assert not launches and expected["user_id"].nunique() > 150
+    assert not launches and expected["user_id"].nunique() > (150 if IS_INTERPRETED else 190)
     assert_same_lists(rows(*argv, "device=cuda"), expected, 10)
     assert launches
